@@ -1,0 +1,1 @@
+"""Pure functions over message bodies and queries. Nothing here touches a database."""
