@@ -1,0 +1,255 @@
+"""Shrink a body that is too large for a context, keeping it valid for its provider."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from lcm_repo.content.shapes.formats import (
+    OPAQUE_FIELDS,
+    TEXT_PARTS,
+    Body,
+    Shape,
+    is_media,
+    kind_of,
+    object_at,
+    shape_of,
+    string_at,
+)
+from lcm_repo.content.shapes.pieces import (
+    ARGUMENT_FIELDS,
+    LABEL_FIELDS,
+    MESSAGE_FIELDS,
+    as_text,
+    call_details,
+    calls_in,
+    is_parts,
+)
+
+_KEPT_FIELDS = LABEL_FIELDS | OPAQUE_FIELDS | {"name", "namespace", "server_label", "tools"}
+_MAX_SEPARATE_PARTS = 8
+# A screenshot that answers a computer call must stay an image, so it becomes one white pixel.
+_BLANK_IMAGE = (
+    "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGP4DwABAQEA"
+    "sTj2FAAAAABJRU5ErkJggg=="
+)
+
+
+class _Slot(NamedTuple):
+    """A place in the copy that may be cut, and how to cut it."""
+
+    holder: Any
+    key: str | int
+    cut: Callable[[Any, int, str], Any]
+
+
+def clipped(body: Body, max_chars: int, marker: str) -> Body:
+    """A copy of `body` with about `max_chars` of text in all, plus a `marker` at each cut.
+
+    The longest texts are cut first and keep their beginning; none is cut unless that shortens it.
+    Media gives way to the marker. Ids, tool names and signed or encrypted reasoning stay as they
+    are, and arguments stay a JSON object, so a body has a size below which it cannot go.
+    """
+    copy = _deep_copy(body)
+    slots = list(_slots(copy, marker))
+    share = _fair_share([len(as_text(slot.holder[slot.key])) for slot in slots], max_chars)
+    for holder, key, cut in slots:
+        holder[key] = cut(holder[key], share, marker)
+    return copy
+
+
+def _deep_copy(body: Body) -> Body:
+    copy = dict(body)
+    pending: list[Any] = [copy]
+    while pending:
+        node = pending.pop()
+        for key in _keys(node):
+            if isinstance(node[key], dict | list):
+                node[key] = node[key].copy()
+                pending.append(node[key])
+    return copy
+
+
+def _keys(node: Body | list[Any]) -> Sequence[Any]:
+    return list(node) if isinstance(node, dict) else range(len(node))
+
+
+def _fair_share(sizes: list[int], total: int) -> int:
+    """The greatest cap under which `sizes` add up to no more than `total`."""
+    left = max(total, 0)
+    for done, size in enumerate(sorted(sizes)):
+        if size > (share := left // (len(sizes) - done)):
+            return share
+        left -= size
+    return max(sizes, default=0)
+
+
+def _cut(value: object, limit: int, marker: str) -> object:
+    text = as_text(value)
+    if len(text) <= limit + len(marker):
+        return value
+    return text[:limit] + marker or text[0]  # providers refuse an empty text part
+
+
+def _cut_arguments(arguments: object, limit: int, marker: str) -> object:
+    """Cut the long values of a JSON object, which may be given as its text."""
+    text = as_text(arguments)
+    if len(text) <= limit + len(marker):
+        return arguments
+    shorter: Body = {"clipped": _cut(text, limit, marker)}
+    fields = _parsed(text)
+    if fields and (room := limit - len(as_text(list(fields)))) >= 0:
+        share = _fair_share([len(as_text(value)) for value in fields.values()], room)
+        by_field = {name: _cut(value, share, marker) for name, value in fields.items()}
+        if by_field != fields and len(as_text(by_field)) <= 2 * len(as_text(shorter)):
+            shorter = by_field
+    if len(as_text(shorter)) >= len(text):
+        return arguments
+    return as_text(shorter) if isinstance(arguments, str) else shorter
+
+
+def _parsed(text: str) -> Body | None:
+    try:
+        value = json.loads(text)
+        as_text([[[value]]])  # it must be shallow enough to be written again further down
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def _slots(body: Body, marker: str) -> Iterator[_Slot]:
+    """Replace the media in `body`, and give the places where its text lies."""
+    match shape_of(body):
+        case Shape.MESSAGE:
+            text_kind = "input_text" if _has_input_parts(body) else "text"
+            yield from _message_slots(body, marker, text_kind)
+        case Shape.LANGCHAIN:
+            yield from _message_slots(body["data"], marker, "text")
+        case Shape.PYDANTIC:
+            yield from _pydantic_slots(body, marker)
+        case Shape.ITEM:
+            yield from _part_slots(body, marker, "input_text")
+        case Shape.UNKNOWN:
+            yield from _part_slots(body, marker, "text")
+
+
+def _has_input_parts(message: Body) -> bool:
+    content = message.get("content")
+    kinds = map(kind_of, content) if isinstance(content, list) else ()
+    return any(kind in ("input_text", "input_image", "input_file") for kind in kinds)
+
+
+def _message_slots(message: Body, marker: str, text_kind: str) -> Iterator[_Slot]:
+    for field in MESSAGE_FIELDS:
+        if isinstance(message.get(field), list):
+            yield from _part_slots(message[field], marker, text_kind)
+        elif message.get(field) is not None:
+            yield _Slot(message, field, _cut)
+    extras = object_at(message, "additional_kwargs")
+    for call in calls_in(message) + calls_in(extras):
+        if isinstance(call, dict):
+            yield from _argument_slots(call_details(call))
+    if string_at(extras, "reasoning_content"):
+        yield _Slot(extras, "reasoning_content", _cut)
+    if audio := object_at(message, "audio"):
+        del message["audio"]
+        if not message.get("content"):
+            message["content"] = string_at(audio, "transcript") + marker
+            yield _Slot(message, "content", _cut)
+
+
+def _argument_slots(call: Body) -> Iterator[_Slot]:
+    for field in ARGUMENT_FIELDS:
+        if (value := call.get(field)) is not None:
+            free_text = field == "input" and isinstance(value, str)  # a custom tool's
+            yield _Slot(call, field, _cut if free_text else _cut_arguments)
+
+
+def _pydantic_slots(body: Body, marker: str) -> Iterator[_Slot]:
+    if string_at(body, "instructions"):
+        yield _Slot(body, "instructions", _cut)
+    for part in body["parts"]:
+        if not isinstance(part, dict) or _is_sealed(part):
+            continue
+        yield from _argument_slots(part)
+        content = part.get("content")
+        if is_media(content):
+            part["content"] = marker
+            if kind_of(part) == "file":
+                part["part_kind"] = "text"
+        elif isinstance(content, list) and (kind_of(part) == "user-prompt" or is_parts(content)):
+            yield from _part_slots(content, marker, None)
+        elif content is not None:
+            yield _Slot(part, "content", _cut)
+
+
+def _is_sealed(part: Body) -> bool:
+    """Whether the provider checks `part` against a signature, so that it may not be edited."""
+    kind = kind_of(part)
+    return kind == "redacted_thinking" or (kind == "thinking" and bool(part.get("signature")))
+
+
+def _part_slots(root: Body | list[Any], marker: str, text_kind: str | None) -> Iterator[_Slot]:
+    """`text_kind` is the type of a text part here; None where a bare string is one."""
+    pending: list[Any] = [root]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, list):
+            node[:] = _merged([_stand_in(p, marker, text_kind) if is_media(p) else p for p in node])
+            keys = _keys(node)
+        elif _is_sealed(node):
+            continue
+        else:
+            _drop_attachments(node)
+            yield from _argument_slots(node)
+            keys = [key for key in node if key not in _KEPT_FIELDS and key not in ARGUMENT_FIELDS]
+        for key in keys:
+            if isinstance(node[key], str):
+                yield _Slot(node, key, _cut)
+            elif is_media(node[key]):
+                node[key] = _lone_stand_in(node[key], marker, text_kind)
+            elif isinstance(node[key], dict | list):
+                pending.append(node[key])
+
+
+def _drop_attachments(part: Body) -> None:
+    """Remove the bulk that cannot be cut short: it is of use only when whole."""
+    kind = kind_of(part)
+    if kind == "image_generation_call" and part.get("result"):
+        part["result"] = None
+    elif kind == "text" and isinstance(part.get("citations"), list):
+        del part["citations"]
+    elif kind == "web_search_tool_result" and isinstance(part.get("content"), list):
+        part["content"] = []  # encrypted pages
+
+
+def _stand_in(media: Body, marker: str, text_kind: str | None) -> object:
+    if kind_of(media) == "image" and "url" in media and text_kind == "input_text":
+        return {"type": "logs", "logs": marker}  # among a code interpreter's outputs
+    return {"type": text_kind, "text": marker} if text_kind else marker
+
+
+def _lone_stand_in(media: Body, marker: str, text_kind: str | None) -> object:
+    """A stand-in for media in a field that admits no other kind of part."""
+    match kind_of(media):
+        case "computer_screenshot":
+            return {"type": "computer_screenshot", "image_url": _BLANK_IMAGE}
+        case "document":
+            return media | {"source": {"type": "text", "media_type": "text/plain", "data": marker}}
+        case _:
+            return _stand_in(media, marker, text_kind)
+
+
+def _merged(parts: list[Any]) -> list[Any]:
+    """Join neighbours in a long list of text parts, which might each be too short to cut."""
+    if len(parts) <= _MAX_SEPARATE_PARTS:
+        return parts
+    merged: list[Any] = []
+    for is_text, group in groupby(parts, _is_text_part):
+        run = list(group)
+        merged += [run[0] | {"text": "\n".join(part["text"] for part in run)}] if is_text else run
+    return merged
+
+
+def _is_text_part(part: object) -> bool:
+    return kind_of(part) in TEXT_PARTS and bool(string_at(part, "text"))

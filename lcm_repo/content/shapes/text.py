@@ -1,0 +1,52 @@
+"""The text of a body: what search and summaries read."""
+
+import json
+import re
+
+from lcm_repo.content.shapes.formats import Body
+from lcm_repo.content.shapes.pieces import Piece, pieces_of, plain_content
+
+_MIN_BLOB_CHARS = 80
+_BLOB = re.compile(rf"(?<![\w+/-])[\w+/-]{{{_MIN_BLOB_CHARS},}}={{0,2}}", re.ASCII)
+_DATA_URL = re.compile(r"data:[\w/+.;=-]{0,100};base64,[\w+/-]*={0,2}", re.ASCII)
+_JSON_START = re.compile(r'[\s\[]*+\{\s*+"|\s*+\[[\s\[]*+"|".*"\Z')
+_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])++')
+_CAPITALS = bytes(range(ord("A"), ord("Z") + 1))
+
+
+def text_of(body: Body) -> str:
+    """A plain message's content as it is; else its text, tool names, arguments and results.
+
+    Pieces are joined by newlines. JSON escapes in tool traffic are resolved, so that its words
+    can be found. Media, base64, signatures and encrypted reasoning are left out. NUL and lone
+    surrogates are not.
+    """
+    if (content := plain_content(body)) is not None:
+        return content
+    texts = (
+        text if piece is Piece.PROSE else _without_base64(_unescaped(text))
+        for piece, text in pieces_of(body)
+        if piece is Piece.PROSE or piece is Piece.DATA
+    )
+    return "\n".join(filter(None, texts))
+
+
+def _unescaped(text: str) -> str:
+    # Not parsed as a whole, because arguments that a model left unfinished hold words too.
+    if "\\" in text and _JSON_START.match(text):
+        return _ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), text)
+    return text
+
+
+def _without_base64(text: str) -> str:
+    if ";base64," in text:
+        text = _DATA_URL.sub("", text)
+    if len(text) < _MIN_BLOB_CHARS:
+        return text
+    return _BLOB.sub(lambda run: "" if _is_base64(run[0]) else run[0], text)
+
+
+def _is_base64(run: str) -> bool:
+    """Tell base64 (two-fifths capitals) from a long path, a digest or a constant's name."""
+    capitals = len(run) - len(run.encode().translate(None, _CAPITALS))
+    return capitals * 4 >= len(run) and not run.isupper()

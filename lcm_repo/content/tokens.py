@@ -1,0 +1,65 @@
+"""A quick token estimate that needs no tokenizer and errs high.
+
+Text is reduced to a string of character classes, and charged for the patterns that make a
+byte-pair tokenizer start a new token: digits, punctuation, capitals, unpronounceable runs.
+"""
+
+import string
+
+from lcm_repo.content.shapes.formats import Body
+from lcm_repo.content.shapes.pieces import Piece, pieces_of, plain_content
+
+_MESSAGE_TOKENS = 4
+_IMAGE_TOKENS = 1_600  # providers scale a picture down to about this many
+_LOW_DETAIL_IMAGE_TOKENS = 100
+_FILE_CHARS_PER_TOKEN = 50
+_OPAQUE_CHARS_PER_TOKEN = 4  # encrypted reasoning is charged as the text that it hides
+
+
+def _class_table() -> bytes:
+    members = {
+        "c": string.ascii_lowercase.encode(),
+        "v": b"aeiouy",
+        "A": string.ascii_uppercase.encode(),
+        "0": string.digits.encode(),
+        " ": b" ",
+        "-": bytes(range(0x80, 0xC0)),  # the later bytes of a character in UTF-8
+        "2": bytes(range(0xC0, 0xE0)),
+        "3": bytes(range(0xE0, 0xF0)),
+        "4": bytes(range(0xF0, 0x100)),
+    }
+    table = bytearray(b"." * 256)
+    for name, values in members.items():
+        for value in values:
+            table[value] = ord(name)
+    return bytes(table)
+
+
+_CLASSES = _class_table()
+
+
+def estimate_text_tokens(text: str) -> int:
+    """The estimate for bare text. It never falls as text is added to the end."""
+    count = text.encode("utf-8", "surrogatepass").translate(_CLASSES).count
+    hundredths = 25 * len(text) + 50 * count(b".") + 50 * count(b"A") + 70 * count(b"0")
+    if not text.isascii():
+        hundredths += 70 * count(b"2") + 150 * count(b"3") + 300 * count(b"4")
+    return -(-hundredths // 100)
+
+
+def estimate_tokens(body: Body) -> int:
+    """The estimate for a whole message, at least 1. An image costs the same at any size."""
+    if (content := plain_content(body)) is not None:
+        return _MESSAGE_TOKENS + estimate_text_tokens(content)
+    tokens = _MESSAGE_TOKENS
+    texts = []
+    for piece, text in pieces_of(body):
+        if piece is Piece.IMAGE:
+            tokens += _LOW_DETAIL_IMAGE_TOKENS if text == "low" else _IMAGE_TOKENS
+        elif piece is Piece.FILE:
+            tokens += max(_IMAGE_TOKENS, len(text) // _FILE_CHARS_PER_TOKEN)
+        elif piece is Piece.OPAQUE:
+            tokens += len(text) // _OPAQUE_CHARS_PER_TOKEN
+        elif text:
+            texts.append(text)
+    return tokens + estimate_text_tokens("\n".join(texts))
