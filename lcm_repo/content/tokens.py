@@ -17,6 +17,7 @@ _OPAQUE_CHARS_PER_TOKEN = 4  # encrypted reasoning is charged as the text that i
 
 
 def _class_table() -> bytes:
+    """Each byte's class. A later class overrides an earlier one; the rest are punctuation."""
     members = {
         "c": string.ascii_lowercase.encode(),
         "v": b"aeiouy",
@@ -26,7 +27,8 @@ def _class_table() -> bytes:
         "-": bytes(range(0x80, 0xC0)),  # the later bytes of a character in UTF-8
         "2": bytes(range(0xC0, 0xE0)),
         "3": bytes(range(0xE0, 0xF0)),
-        "4": bytes(range(0xF0, 0x100)),
+        "4": bytes([0xE1, *range(0xF0, 0x100)]),  # emoji, and scripts that vocabularies neglect
+        "r": b"\xd0\xd1",  # Cyrillic, which they serve well
     }
     table = bytearray(b"." * 256)
     for name, values in members.items():
@@ -41,9 +43,12 @@ _CLASSES = _class_table()
 def estimate_text_tokens(text: str) -> int:
     """The estimate for bare text. It never falls as text is added to the end."""
     count = text.encode("utf-8", "surrogatepass").translate(_CLASSES).count
-    hundredths = 25 * len(text) + 50 * count(b".") + 50 * count(b"A") + 70 * count(b"0")
+    # In hundredths of a token, fitted to the larger of the cl100k_base and o200k_base counts.
+    hundredths = 24 * len(text) + 33 * count(b".") + 65 * count(b"A") + 85 * count(b"ccc")
+    if digits := count(b"0"):
+        hundredths += 55 * digits + 85 * count(b" 0") + 130 * (count(b"0c") + count(b"0A"))
     if not text.isascii():
-        hundredths += 70 * count(b"2") + 150 * count(b"3") + 300 * count(b"4")
+        hundredths += 45 * count(b"r") + 150 * count(b"2") + 140 * count(b"3") + 285 * count(b"4")
     return -(-hundredths // 100)
 
 

@@ -26,8 +26,10 @@ from lcm_repo.content.shapes.pieces import (
     is_parts,
 )
 
-_KEPT_FIELDS = LABEL_FIELDS | OPAQUE_FIELDS | {"name", "namespace", "server_label", "tools"}
+_NAMING_FIELDS = {"name", "namespace", "server_label", "tools", "button", "keys", "error_code"}
+_KEPT_FIELDS = LABEL_FIELDS | OPAQUE_FIELDS | _NAMING_FIELDS
 _MAX_SEPARATE_PARTS = 8
+_MAX_UNKNOWN_FRAME = 1_000  # characters of keys, numbers and markers
 # A screenshot that answers a computer call must stay an image, so it becomes one white pixel.
 _BLANK_IMAGE = (
     "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGP4DwABAQEA"
@@ -51,11 +53,17 @@ def clipped(body: Body, max_chars: int, marker: str) -> Body:
     are, and arguments stay a JSON object, so a body has a size below which it cannot go.
     """
     copy = _deep_copy(body)
-    slots = list(_slots(copy, marker))
+    _cut_all(list(_slots(copy, marker)), max_chars, marker)
+    if shape_of(body) is Shape.UNKNOWN and len(as_text(copy)) > max_chars + _MAX_UNKNOWN_FRAME:
+        # Its bulk is not in its strings, and there is no known layout to preserve.
+        _cut_all([_Slot(copy, field, _cut) for field in copy if field != "role"], max_chars, marker)
+    return copy
+
+
+def _cut_all(slots: list[_Slot], max_chars: int, marker: str) -> None:
     share = _fair_share([len(as_text(slot.holder[slot.key])) for slot in slots], max_chars)
     for holder, key, cut in slots:
         holder[key] = cut(holder[key], share, marker)
-    return copy
 
 
 def _deep_copy(body: Body) -> Body:

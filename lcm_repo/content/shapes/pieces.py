@@ -1,7 +1,7 @@
 """Take a body apart into what a model would be given: text, tool traffic, media and blobs."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from typing import Any
 
@@ -25,10 +25,12 @@ LABEL_FIELDS = frozenset(
         *("type", "role", "id", "call_id", "tool_call_id", "tool_use_id", "approval_request_id"),
         *("status", "phase", "execution", "caller", "container_id", "file_id", "media_type"),
         *("cache_control", "annotations", "citations", "logprobs", "index", "extras", "kind"),
+        *("fingerprint", "created_by"),
     }
 )
 MESSAGE_FIELDS = ("reasoning_content", "reasoning", "content", "refusal")
 
+_EXTRA_FIELDS = frozenset({"name", "tool_call_id", "audio", "additional_kwargs"})
 _to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, default=str).encode
 
 
@@ -55,13 +57,33 @@ def plain_content(body: Body) -> str | None:
     return None
 
 
+def _plain_calls(body: Body) -> list[tuple[Piece, str]] | None:
+    """The pieces of a Chat message that only calls functions, found without the general walk."""
+    calls = body.get("tool_calls")
+    if len(body) != 3 or not calls or body.get("content", 0) is not None or "role" not in body:
+        return None
+    pieces = []
+    try:
+        for call in calls:
+            function = call["function"]
+            call_id, name, arguments = call["id"], function["name"], function["arguments"]
+            if not type(call_id) is type(name) is type(arguments) is str or len(function) != 2:
+                return None
+            pieces += [(Piece.FRAMING, call_id), (Piece.PROSE, name), (Piece.DATA, arguments)]
+    except (KeyError, TypeError):
+        return None
+    return pieces
+
+
 def as_text(value: object) -> str:
     """A string as it is, and any other value as JSON."""
     return value if isinstance(value, str) else _to_json(value)
 
 
-def pieces_of(body: Body) -> Pieces:
+def pieces_of(body: Body) -> Iterable[tuple[Piece, str]]:
     """The pieces of `body`, in reading order."""
+    if pieces := _plain_calls(body):
+        return pieces
     match shape_of(body):
         case Shape.MESSAGE:
             return _message(body, body["role"])
@@ -85,7 +107,7 @@ def _message(message: Body, role: object) -> Pieces:
             yield from _result(value) if strings is Piece.DATA else _parts(value)
     for call in calls_in(message):
         yield from _call(call)
-    if len(message) > 3 or "tool_calls" not in message:
+    if not _EXTRA_FIELDS.isdisjoint(message):
         yield from _message_extras(message)
 
 

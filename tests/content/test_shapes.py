@@ -1,0 +1,193 @@
+import json
+
+import pytest
+
+from lcm_repo.content.exchanges import awaits_results, split_exchanges, starts_turn, well_formed
+from lcm_repo.content.shapes import clipped, role_of, text_of
+from lcm_repo.content.tokens import estimate_tokens
+from tests import conversations as c
+from tests.content.strategies import damaged
+from tests.providers import assert_acceptable
+
+each_conversation = pytest.mark.parametrize("bodies", c.CONVERSATIONS.values(), ids=c.CONVERSATIONS)
+LONG = "The quick brown fox. " * 500
+LONG_ARGUMENTS = {"path": "notes.txt", "text": LONG}
+
+
+@pytest.mark.parametrize(
+    ("body", "role"),
+    [
+        (c.say("developer", "x"), "developer"),
+        (c.say("a\0b", "x"), "unknown"),
+        (c.say("\ud800", "x"), "unknown"),
+        (c.say("r" * 500, "x"), "unknown"),
+        (c.say(["user"], "x"), "unknown"),
+        ({}, "unknown"),
+        (c.reasoning(), "assistant"),
+        (c.item_call("a"), "assistant"),
+        (c.item_output("a"), "tool"),
+        (c.langchain("human", "x"), "user"),
+        (c.langchain("chat", "x", role="critic"), "critic"),
+        (c.pydantic("request", c.part("system-prompt", "x")), "system"),
+        (c.pydantic("request", c.return_part("a", "x")), "tool"),
+        (c.pydantic("request", c.return_part("a", "x"), c.part("user-prompt", "x")), "user"),
+        (c.pydantic("response"), "assistant"),
+    ],
+)
+def test_role(body, role):
+    assert role_of(body) == role
+
+
+@pytest.mark.parametrize(
+    ("body", "text"),
+    [
+        (c.say("user", ' {"a": "\\n"} \0' + c.PICTURE), ' {"a": "\\n"} \0' + c.PICTURE),
+        (c.say("user", "hi") | {"name": "ann", "trace": "t-1"}, "hi"),
+        (c.say("assistant", None), ""),
+        (
+            c.chat_calls("a", arguments=json.dumps({"q": "Zürich\n東京😀"})),
+            'list_loans\n{"q": "Zürich\n東京😀"}',
+        ),
+        (c.item_call("a", '{"q": "caf\\u00e9 unfinis'), 'list_loans\n{"q": "café unfinis'),
+        (c.say("assistant", [c.tool_use("a", q="one\ntwo")]), 'list_loans\n{"q": "one\ntwo"}'),
+        (c.chat_result("a", json.dumps(["é", "C:\\new"])), '["é", "C:\\new"]'),
+        (c.chat_result("a", "[INFO] C:\\new"), "[INFO] C:\\new"),
+        (
+            c.chat_result("a", json.dumps({"png": c.PICTURE, "u": c.PICTURE_URL})),
+            '{"png": "", "u": ""}',
+        ),
+        (c.chat_result("a", "ab12" * 32), "ab12" * 32),
+        (
+            {"who": "ann", "said": [{"type": "note"}, 3, ["deep"]], "png": c.PICTURE},
+            "ann\nnote\ndeep",
+        ),
+        (
+            {
+                "role": "model",
+                "parts": [
+                    {"text": "hi"},
+                    {"inline_data": {"mime_type": "image/png", "data": "QUJD"}},
+                ],
+            },
+            "hi",
+        ),
+    ],
+)
+def test_text(body, text):
+    assert text_of(body) == text
+
+
+@each_conversation
+def test_text_has_what_was_said_and_no_blobs(bodies):
+    text = "\n".join(map(text_of, bodies))
+    for said in (c.QUESTION, c.ANSWER, c.LOANS, "list_loans"):
+        assert said in text
+    for hidden in (c.PICTURE[:20], c.SEALED[:20], "call_1", "toolu_1"):
+        assert hidden not in text
+
+
+def test_the_fast_path_for_calls_agrees_with_the_general_one():
+    body = c.chat_calls("call_1", "call_2")
+    for derive in (text_of, estimate_tokens):
+        assert derive(body) == derive(body | {"refusal": None})
+
+
+@each_conversation
+@pytest.mark.parametrize("max_chars", [0, 1, 30, 10_000])
+def test_a_clipped_conversation_is_acceptable_and_has_no_media(bodies, max_chars):
+    cut = [clipped(body, max_chars, "[cut]") for body in bodies]
+    assert_acceptable(cut)
+    assert c.PICTURE[:40] not in json.dumps(cut)
+    assert json.dumps(cut).count(c.SEALED) >= json.dumps(bodies).count('"signature"')
+    assert split_exchanges(cut) == split_exchanges(bodies)
+
+
+@pytest.mark.parametrize("max_chars", [0, 10, 200])
+@pytest.mark.parametrize(
+    "body",
+    [
+        c.say("user", LONG),
+        c.say("user", [c.text_block("tiny")] * 2_000),
+        c.chat_calls("a", arguments=json.dumps(LONG_ARGUMENTS)),
+        c.chat_calls("a", arguments=json.dumps(dict.fromkeys(map(str, range(2_000)), 1))),
+        c.chat_calls("a", arguments="[" * 5_000),
+        c.item_output("a", LONG),
+        c.item_message(LONG),
+        c.say("assistant", [c.tool_use("a", rows=list(range(3_000)))]),
+        c.say("user", [c.tool_result("a", [c.text_block(LONG), c.IMAGE_BLOCK])]),
+        c.say(
+            "user",
+            [
+                c.tool_result(
+                    "a", [{"type": "search_result", "source": "s", "content": [c.text_block(LONG)]}]
+                )
+            ],
+        ),
+        c.langchain("ai", LONG, tool_calls=[c.langchain_call("a", **LONG_ARGUMENTS)]),
+        c.pydantic("request", c.return_part("a", list(range(3_000)))),
+        {"note": [LONG, {"more": LONG}]},
+        {"type": LONG},
+        {"rows": list(range(3_000))},
+    ],
+    ids=lambda body: "",
+)
+def test_clipping_reaches_any_size(body, max_chars):
+    cut = clipped(body, max_chars, "[cut]")
+    assert "[cut]" in text_of(cut)
+    assert len(json.dumps(cut)) < max_chars + 350
+
+
+def test_clipping_cuts_the_longest_text_and_keeps_argument_names():
+    cut = clipped(
+        c.chat_calls("a", content="Saving.", arguments=json.dumps(LONG_ARGUMENTS)), 100, "~"
+    )
+    arguments = json.loads(cut["tool_calls"][0]["function"]["arguments"])
+    assert (cut["content"], arguments["path"]) == ("Saving.", "notes.txt")
+    assert arguments["text"].endswith("~")
+    assert LONG.startswith(arguments["text"][:-1])
+
+
+def test_signed_thinking_is_not_edited():
+    thinking = c.THINKING | {"thinking": LONG}
+    cut = clipped(c.say("assistant", [thinking, c.text_block(LONG)]), 3, "~")
+    assert cut["content"] == [thinking, c.text_block("The~")]
+
+
+def test_an_image_becomes_a_text_part_of_its_own_provider():
+    assert clipped(c.say("user", [c.INPUT_IMAGE]), 9, "~")["content"] == [
+        {"type": "input_text", "text": "~"}
+    ]
+    assert clipped(c.say("user", [c.IMAGE_BLOCK]), 9, "~")["content"] == [c.text_block("~")]
+
+
+def assert_copes(body):
+    before = json.dumps(body)
+    assert role_of(body).isprintable()
+    assert isinstance(text_of(body), str)
+    assert estimate_tokens(body) > 0
+    assert isinstance(clipped(body, 2, "~"), dict)
+    assert len(well_formed([body, body])) == 2
+    assert split_exchanges([body, body])[-1].stop == 2
+    assert not (starts_turn(body) and awaits_results([body]))
+    assert json.dumps(body) == before
+
+
+@each_conversation
+def test_no_damage_raises_or_changes_the_input(bodies):
+    for body in bodies:
+        for broken in damaged(body):
+            assert_copes(broken)
+
+
+@pytest.mark.parametrize("wrap", [lambda x: [x], lambda x: {"type": "tool_result", "content": x}])
+def test_the_deepest_body_is_read_to_the_bottom(wrap):
+    value = "needle"
+    for _ in range(200):
+        value = wrap(value)
+    for body in (
+        c.say("user", value),
+        {"x": value},
+        c.say("assistant", [c.tool_use("a", x=value)]),
+    ):
+        assert_copes(body)
+        assert "needle" in text_of(body)
