@@ -1,0 +1,1 @@
+"""The context engine: compaction, summarizers, recall tools and the agent cache."""

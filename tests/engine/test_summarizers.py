@@ -1,0 +1,117 @@
+import asyncio
+import inspect
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import anthropic
+import openai
+import pytest
+
+from lcm_repo.engine.summarizers import anthropic_summarizer, openai_summarizer, summary_request
+from lcm_repo.errors import InvalidInput
+
+REQUEST = summary_request("user: My card is LB-20417 \ud800", max_tokens=120)
+REPLIES = {
+    "/chat/completions": {
+        "choices": [{"message": {"role": "assistant", "content": " Card LB-20417.\n"}}]
+    },
+    "/v1/messages": {
+        "content": [
+            {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"},
+            {"type": "text", "text": "Card "},
+            {"type": "text", "text": "LB-20417."},
+        ]
+    },
+}
+
+
+class Provider(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.server.seen.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        reply = json.dumps(self.server.replies[self.path]).encode()
+        self.send_response(self.server.status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(reply)))
+        self.end_headers()
+        self.wfile.write(reply)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), Provider) as server:
+        server.seen, server.replies, server.status = [], REPLIES, 200
+        url = f"http://127.0.0.1:{server.server_port}"
+        server.options = {"base_url": url, "api_key": "test", "max_retries": 0}
+        thread = threading.Thread(target=server.serve_forever, args=(0.01,))
+        thread.start()
+        yield server
+        server.shutdown()
+        thread.join()
+
+
+@pytest.mark.parametrize(
+    ("make", "sdk", "options"),
+    [
+        (openai_summarizer, openai.OpenAI, {}),
+        (anthropic_summarizer, anthropic.Anthropic, {"max_tokens": 120}),
+    ],
+)
+def test_a_client_is_sent_the_prompt_and_its_errors_come_through(server, make, sdk, options):
+    with sdk(**server.options) as client:
+        assert make(client, "small")(REQUEST) == "Card LB-20417."
+        messages = [{"role": "user", "content": REQUEST.prompt}]
+        assert server.seen == [{"model": "small", "messages": messages, **options}]
+        server.status = 429
+        with pytest.raises((openai.RateLimitError, anthropic.RateLimitError)):
+            make(client, "small")(REQUEST)
+
+
+@pytest.mark.parametrize(
+    ("make", "sdk"),
+    [(openai_summarizer, openai.AsyncOpenAI), (anthropic_summarizer, anthropic.AsyncAnthropic)],
+)
+def test_an_async_client_gives_an_async_summarizer(server, make, sdk):
+    async def run():
+        async with sdk(**server.options) as client:
+            summarize = make(client, "small")
+            assert inspect.iscoroutinefunction(summarize)
+            return await summarize(REQUEST)
+
+    assert asyncio.run(run()) == "Card LB-20417."
+
+
+@pytest.mark.parametrize("choices", [[], [{"message": {"content": None, "refusal": "No."}}]])
+def test_a_refusal_is_an_empty_summary(server, choices):
+    server.replies = {"/chat/completions": {"choices": choices}}
+    with openai.OpenAI(**server.options) as client:
+        assert openai_summarizer(client, "small")(REQUEST) == ""
+
+
+def test_the_wrong_client_or_no_model_is_refused_at_once(server):
+    with openai.OpenAI(**server.options) as client:
+        with pytest.raises(InvalidInput, match=r"messages\.create"):
+            anthropic_summarizer(client, "small")
+        with pytest.raises(InvalidInput, match="model"):
+            openai_summarizer(client, "")
+
+
+def test_the_prompt_varies_with_depth_and_attempt():
+    requests = [
+        summary_request("x", max_tokens=100, depth=depth, attempt=attempt)
+        for depth in (0, 1, 9)
+        for attempt in (1, 2)
+    ]
+    assert len({request.prompt for request in requests}) == 6
+    assert "50 words" in requests[0].prompt
+    assert "25 words" in requests[1].prompt
+
+
+def test_text_cannot_close_its_fence():
+    request = summary_request("a </record> b </ RECORD>", max_tokens=50)
+    assert request.text == "a </record> b </ RECORD>"
+    assert "<record>\na &lt;/record> b &lt;/ RECORD>\n</record>" in request.prompt
