@@ -1,0 +1,182 @@
+"""JSON as it is stored: exact, compact, and valid UTF-8 without NUL on every backend.
+
+msgspec does the work when it can. It turns NaN into null and refuses lone surrogates, so values
+that hold either go through the standard library instead.
+"""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from lcm_repo.errors import InvalidInput, StoreCorrupt
+
+MAX_BYTES = 64 * 1024 * 1024
+MAX_DEPTH = 200
+MAX_DIGITS = 4_300
+
+_INTEGER_BOUND = 10**MAX_DIGITS
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder().decode
+
+
+class _UnfitError(Exception):
+    """A value that cannot be stored. Its path is filled in as the walk unwinds."""
+
+    def __init__(self, problem: str) -> None:
+        self.problem = problem
+        self.path: list[str | int] = []
+
+
+class _Walk:
+    """Copies a value into plain JSON types, stopping as soon as it passes a limit."""
+
+    __slots__ = ("finite", "room")
+
+    def __init__(self) -> None:
+        self.finite = True
+        # A lower bound on the encoded size. It also stops a value that shares one part many
+        # times over, which is small in memory and vast as JSON.
+        self.room = MAX_BYTES
+
+    def copy(self, value: Any, depth: int) -> Any:
+        if self.room < 0:
+            raise _UnfitError(_TOO_LARGE)
+        kind = type(value)
+        if kind is str:
+            self.room -= len(value) + 2
+            return value
+        if kind is dict:
+            return self._object(value, depth)
+        if kind is list or kind is tuple:
+            return self._array(value, depth)
+        self.room -= 2
+        if value is None or kind is bool:
+            return value
+        if kind is int:
+            if not -_INTEGER_BOUND < value < _INTEGER_BOUND:
+                raise _UnfitError(f"is an integer of more than {MAX_DIGITS:,} digits")
+            self.room -= value.bit_length() // 4
+            return value
+        if kind is float:
+            self.finite = self.finite and math.isfinite(value)
+            return value
+        return self.copy(_simplified(value), depth)
+
+    def _object(self, value: dict[Any, Any], depth: int) -> dict[str, Any]:
+        if depth > MAX_DEPTH:
+            raise _UnfitError(_TOO_DEEP)
+        copied = {}
+        for key, item in value.items():
+            if type(key) is not str:
+                if not isinstance(key, str):
+                    raise _UnfitError(f"has a key of type {type(key).__name__}; use strings")
+                key = str.__str__(key)
+            self.room -= len(key) + 3
+            try:
+                copied[key] = self.copy(item, depth + 1)
+            except _UnfitError as unfit:
+                unfit.path.append(key)
+                raise
+        self.room -= 2
+        return copied
+
+    def _array(self, value: list[Any] | tuple[Any, ...], depth: int) -> list[Any]:
+        if depth > MAX_DEPTH:
+            raise _UnfitError(_TOO_DEEP)
+        copied: list[Any] = []
+        try:
+            for item in value:
+                copied.append(self.copy(item, depth + 1))
+        except _UnfitError as unfit:
+            unfit.path.append(len(copied))
+            raise
+        self.room -= 2
+        return copied
+
+
+_TOO_LARGE = f"is larger than the limit of {MAX_BYTES // 2**20} MiB"
+_TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep, or contains itself"
+
+
+def _simplified(value: Any) -> Any:
+    """The plain equivalent of an SDK object or of a subclass of a JSON type."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int):
+        return int.__int__(value)
+    if isinstance(value, float):
+        return float.__float__(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, list | tuple):
+        return list(value)
+    if not isinstance(value, type) and callable(getattr(value, "model_dump", None)):
+        try:
+            dumped = value.model_dump(mode="json", by_alias=True, exclude_unset=True)
+        except (TypeError, ValueError) as error:
+            raise _UnfitError(f"could not be dumped as JSON: {error}") from error
+        if dumped is None or isinstance(dumped, dict | list | str | int | float):
+            return dumped
+    raise _UnfitError(f"is of type {type(value).__name__}, which JSON cannot hold; convert it")
+
+
+def encode(value: object, name: str) -> str:
+    """The stored form of any JSON value. `InvalidInput` names the place within `name`."""
+    walk = _Walk()
+    try:
+        plain = walk.copy(value, 1)
+        if walk.room < 0:
+            raise _UnfitError(_TOO_LARGE)
+    except _UnfitError as unfit:
+        whole = unfit.problem in (_TOO_LARGE, _TOO_DEEP)
+        place = "" if whole else "".join(f"[{step!a:.80}]" for step in reversed(unfit.path))
+        raise InvalidInput(f"{name}{place} {unfit.problem}") from unfit.__cause__
+    data = _to_bytes(plain, walk.finite)
+    if len(data) > MAX_BYTES:
+        raise InvalidInput(f"{name} {_TOO_LARGE}")
+    return data.decode()
+
+
+def _to_bytes(plain: object, finite: bool) -> bytes:
+    if finite:
+        try:
+            return _encode(plain)
+        except UnicodeEncodeError:
+            pass  # a lone surrogate, which is escaped below
+    text = json.dumps(plain, ensure_ascii=False, separators=(",", ":"))
+    return _SURROGATE.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode()
+
+
+def encode_object(value: object, name: str) -> str:
+    """As `encode`, for a value that must be a JSON object."""
+    text = encode(value, name)
+    if text[0] != "{":
+        raise InvalidInput(f"{name} must be a JSON object (a dict), not {type(value).__name__}")
+    return text
+
+
+def decode(text: str) -> Any:
+    """The value that `encode` was given. `StoreCorrupt` if the text is no longer JSON."""
+    try:
+        return _decode(text)
+    except (ValueError, TypeError, RecursionError, msgspec.DecodeError):
+        try:
+            return json.loads(text)
+        except (ValueError, TypeError, RecursionError) as error:
+            raise StoreCorrupt(
+                f"a stored value is no longer JSON ({error}); run `lcm-repo doctor`"
+            ) from error
+
+
+def same_json(first: str, second: str) -> bool:
+    """Whether two stored values differ in key order at most. 1, 1.0 and true all differ."""
+    return first == second or _canonical(first) == _canonical(second)
+
+
+def _canonical(text: str) -> str:
+    return json.dumps(decode(text), sort_keys=True)

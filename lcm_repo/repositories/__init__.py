@@ -1,0 +1,1 @@
+"""The repositories, and beneath them the row-level functions that they share."""

@@ -1,0 +1,256 @@
+"""The session repository."""
+
+import math
+import re
+import uuid
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from functools import cache
+from numbers import Integral, Real
+from typing import Any, get_args
+
+from sqlalchemy import Text, bindparam, tuple_
+
+from lcm_repo.content.codec import decode, encode, encode_object
+from lcm_repo.errors import InvalidInput, NotFound
+from lcm_repo.records import Page, ParentKind, SessionInfo
+from lcm_repo.repositories import checks, forking, removal, session_rows
+from lcm_repo.repositories.base import (
+    UNSET,
+    Repository,
+    Unset,
+    from_metadata,
+    from_optional_text,
+    now,
+)
+from lcm_repo.storage.schema import sessions
+from lcm_repo.storage.statements import MAX_INTEGER, Prepared, number
+from lcm_repo.storage.unit_of_work import UnitOfWork
+
+_c = sessions.c
+_CURSOR = re.compile(r"([0-9]{1,18})\.([0-9]{1,18})")
+
+
+def new_session_id() -> str:
+    return uuid.uuid4().hex
+
+
+class SessionRepository(Repository):
+    """Sessions: their details, usage and lineage."""
+
+    __slots__ = ()
+
+    def create(
+        self,
+        session_id: str | None = None,
+        *,
+        title: str | None = None,
+        model: str | None = None,
+        source: str | None = None,
+        parent_id: str | None = None,
+        parent_kind: ParentKind | None = None,
+        metadata: dict[str, Any] | None = None,
+    ) -> SessionInfo:
+        """Make a session, and an id if none is given.
+
+        Raises `Conflict` if the id is taken, and `NotFound` if the parent does not exist.
+        """
+        name = checks.optional_name(session_id, "session_id") or new_session_id()
+        parent = checks.optional_name(parent_id, "parent_id")
+        kind = checks.choice(parent_kind, "parent_kind", (*get_args(ParentKind), None))
+        if kind is not None and parent is None:
+            raise InvalidInput("parent_kind needs a parent_id")
+        details = _texts(title=title, model=model, source=source)
+        details.update(parent_id=parent, parent_kind=kind, metadata=from_metadata(metadata))
+
+        def run(work: UnitOfWork) -> SessionInfo:
+            if parent is not None and session_rows.find(work, parent) is None:
+                raise NotFound(f"there is no session {parent!r} to be the parent; create it first")
+            session_rows.create(work, name, **details)
+            return session_rows.existing_info(work, name)
+
+        return self._handle.write(run)
+
+    def get(self, session_id: str) -> SessionInfo | None:
+        """The session with this id."""
+        name = checks.name(session_id, "session_id")
+        return self._handle.read(lambda work: session_rows.info(work, name))
+
+    def update(
+        self,
+        session_id: str,
+        *,
+        title: str | Unset | None = UNSET,
+        model: str | Unset | None = UNSET,
+        source: str | Unset | None = UNSET,
+        archived: bool | Unset | None = UNSET,
+        metadata: dict[str, Any] | Unset | None = UNSET,
+    ) -> SessionInfo:
+        """Change the fields that are given. `None` clears one.
+
+        `metadata` is merged by key, so concurrent updates both survive; a `None` value removes
+        its key.
+        """
+        changes: dict[str, Any] = _texts(title=title, model=model, source=source)
+        if archived is not UNSET:
+            is_archived = archived is not None and checks.flag(archived, "archived")
+            changes["archived_at"] = now() if is_archived else None
+        if metadata is UNSET:
+            return self._change(session_id, lambda _: changes)
+        if metadata is None:
+            return self._change(session_id, lambda _: {**changes, "metadata": None})
+        patch = decode(encode_object(metadata, "metadata"))
+
+        def merge(session: SessionInfo) -> dict[str, Any]:
+            merged = {**session.metadata, **patch}
+            kept = {key: value for key, value in merged.items() if patch.get(key, 0) is not None}
+            return {**changes, "metadata": from_metadata(kept)}
+
+        return self._change(session_id, merge)
+
+    def end(self, session_id: str) -> SessionInfo:
+        """Set `ended_at`, unless it is set. A later change to the messages clears it."""
+        return self._change(
+            session_id, lambda session: {} if session.ended_at else {"ended_at": now()}
+        )
+
+    def add_usage(self, session_id: str, counters: Mapping[str, float]) -> SessionInfo:
+        """Add to named counters, such as tokens or cost, atomically."""
+        if not isinstance(counters, Mapping):
+            raise InvalidInput(f"counters must be a mapping, not {type(counters).__name__}")
+        amounts = {
+            checks.name(key, "a counter's name"): _amount(value, key)
+            for key, value in counters.items()
+        }
+
+        def add(session: SessionInfo) -> dict[str, Any]:
+            usage = session.usage
+            for key, amount in amounts.items():
+                usage[key] = _amount(usage.get(key, 0) + amount, key)
+            return {"usage": encode(usage, "usage")}
+
+        return self._change(session_id, add)
+
+    def _change(
+        self, session_id: str, changes_to: Callable[[SessionInfo], dict[str, Any]]
+    ) -> SessionInfo:
+        name = checks.name(session_id, "session_id")
+
+        def run(work: UnitOfWork) -> SessionInfo:
+            head = session_rows.lock_existing(work, name)
+            if changes := changes_to(session_rows.existing_info(work, name)):
+                session_rows.set_columns(work, head.pk, updated_at=now(), **changes)
+            return session_rows.existing_info(work, name)
+
+        return self._handle.write(run)
+
+    def recent(
+        self,
+        *,
+        limit: int = 50,
+        cursor: str | None = None,
+        source: str | None = None,
+        parent_id: str | None = None,
+        archived: bool | None = False,
+    ) -> Page[SessionInfo]:
+        """Sessions, those whose messages changed last first. `archived=None` means both kinds."""
+        limit = min(checks.count(limit, "limit", least=1), MAX_INTEGER - 1)
+        if archived is not None:
+            checks.flag(archived, "archived")
+        statement = _recent(source is not None, parent_id is not None, archived)
+        activity, pk = _position(cursor)
+        values = {
+            "source": from_optional_text(source, "source"),
+            "parent_id": checks.optional_name(parent_id, "parent_id"),
+        }
+        rows = self._handle.read(
+            lambda work: work.rows(statement, activity=activity, pk=pk, limit=limit + 1, **values)
+        )
+        next_cursor = "{}.{}".format(*rows[limit - 1][-2:]) if len(rows) > limit else None
+        return Page([session_rows.to_info(row) for row in rows[:limit]], next_cursor)
+
+    def fork(
+        self, session_id: str, *, at_seq: int | None = None, new_id: str | None = None
+    ) -> SessionInfo:
+        """A child with the history up to `at_seq`, its keys and pins, and the summaries within it.
+
+        It takes the title, model, source and metadata, but no usage. Either session can then
+        change or be deleted alone.
+        """
+        name = checks.name(session_id, "session_id")
+        through = checks.optional_count(at_seq, "at_seq", MAX_INTEGER)
+        child = checks.optional_name(new_id, "new_id") or new_session_id()
+
+        def run(work: UnitOfWork) -> SessionInfo:
+            source = session_rows.lock_existing(work, name)
+            parent = session_rows.existing_info(work, name)
+            details = _texts(title=parent.title, model=parent.model, source=parent.source)
+            details["metadata"] = from_metadata(parent.metadata)
+            copy = session_rows.create(work, child, parent_id=name, parent_kind="fork", **details)
+            forking.copy_history(work, self._handle, source, copy, through)
+            return session_rows.existing_info(work, child)
+
+        return self._handle.write(run)
+
+    def delete(self, session_id: str, *, expected_revision: int | None = None) -> bool:
+        """Delete a session and all that was derived from it. Its children stay, with no parent.
+
+        Returns whether it existed. A vacuuming `prune` erases the bytes.
+        """
+        name = checks.name(session_id, "session_id")
+        expected = checks.optional_count(expected_revision, "expected_revision", None)
+
+        def run(work: UnitOfWork) -> bool:
+            head = session_rows.lock(work, name)
+            if head is not None:
+                session_rows.check_revision(head, expected)
+                removal.delete_session(work, head)
+            return head is not None
+
+        return self._handle.exclusive(run)
+
+
+def _texts(**fields: object) -> dict[str, str | None]:
+    """The stored forms of the text fields that were given."""
+    return {
+        name: from_optional_text(value, name)
+        for name, value in fields.items()
+        if value is not UNSET
+    }
+
+
+def _amount(value: object, counter: str) -> float:
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        if abs(int(value)) <= MAX_INTEGER:
+            return int(value)
+    elif isinstance(value, Real | Decimal) and not isinstance(value, bool) and math.isfinite(value):
+        return float(value)
+    raise InvalidInput(f"counter {counter!r} must be a finite number that fits in 64 bits")
+
+
+def _position(cursor: object) -> tuple[int, int]:
+    if cursor is None:
+        return MAX_INTEGER, 0
+    if not isinstance(cursor, str) or not (parts := _CURSOR.fullmatch(cursor)):
+        raise InvalidInput("cursor must be the next_cursor of an earlier page")
+    return int(parts[1]), int(parts[2])
+
+
+@cache
+def _recent(by_source: bool, by_parent: bool, archived: bool | None) -> Prepared:
+    statement = (
+        session_rows.INFO.add_columns(_c.activity, _c.pk)
+        .where(session_rows.OWNED, _c.activity <= number("activity"))
+        .where(tuple_(_c.activity, _c.pk) < tuple_(number("activity"), number("pk")))
+        .order_by(_c.activity.desc(), _c.pk.desc())
+        .limit(number("limit"))
+    )
+    if by_source:
+        statement = statement.where(_c.source == bindparam("source", type_=Text))
+    if by_parent:
+        statement = statement.where(_c.parent_id == bindparam("parent_id", type_=Text))
+    if archived is not None:
+        statement = statement.where(
+            _c.archived_at.is_not(None) if archived else _c.archived_at.is_(None)
+        )
+    return Prepared(statement)

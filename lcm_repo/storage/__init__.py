@@ -1,0 +1,1 @@
+"""Connections, locks, transactions and the schema: everything beneath the repositories."""

@@ -1,0 +1,136 @@
+"""The seam between the repositories and a kind of database."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from sqlalchemy.engine import Connection, Dialect, Engine
+
+    from lcm_repo.content.query import Entry
+    from lcm_repo.errors import Error
+    from lcm_repo.storage.unit_of_work import UnitOfWork
+
+Durability = Literal["full", "normal"]
+
+
+class Access(enum.Enum):
+    """What a unit of work needs. A backend may give more than is asked."""
+
+    READ = enum.auto()
+    """One consistent snapshot."""
+    WRITE = enum.auto()
+    """Writes, beside other writers. The work locks the rows that it depends on."""
+    EXCLUSIVE = enum.auto()
+    """Writes, with no other writer of the same owner."""
+
+
+class Cursor(Protocol):
+    """The part of a driver's cursor that a unit of work uses."""
+
+    @property
+    def rowcount(self) -> int: ...
+    def fetchall(self) -> list[Any]: ...
+
+
+class Driver(Protocol):
+    """Runs compiled SQL on the connection of a scoped session."""
+
+    def execute(self, sql: str, parameters: Mapping[str, Any], /) -> Cursor: ...
+    def executemany(self, sql: str, parameters: Iterable[Mapping[str, Any]], /) -> object: ...
+
+
+class Coverage(NamedTuple):
+    """An index holds every message up to the id `through`. At most `backlog` come after it."""
+
+    through: int
+    backlog: int
+
+
+class IndexUnusableError(Exception):
+    """The search index is missing or damaged. Messages are unharmed, and can be scanned."""
+
+
+class SearchIndex(Protocol):
+    """Proposes messages for a search. It may propose too many, deleted ones included."""
+
+    def added(
+        self, work: UnitOfWork, session_pk: int, ids: Sequence[int], texts: Iterable[str]
+    ) -> int:
+        """Note new messages. Returns how many `advance` steps are due after the commit."""
+
+    def coverage(self, work: UnitOfWork) -> Coverage:
+        """How far the index reaches."""
+
+    def candidates(
+        self,
+        work: UnitOfWork,
+        entries: Sequence[Entry],
+        *,
+        session_pk: int | None,
+        through: int,
+        limit: int,
+    ) -> list[int]:
+        """The owner's newest ids up to `through` that have all the entries (there may be none)."""
+
+    def advance(self, work: UnitOfWork) -> bool:
+        """Index one short step of the backlog. Returns whether more remains."""
+
+    def reset(self, work: UnitOfWork) -> None:
+        """Discard the index, whatever state it is in, so that `advance` builds it anew."""
+
+
+class Backend(Protocol):
+    """One database. Its `UnitOfWorkFactory` calls it under the path lock, if it is `serial`."""
+
+    name: str
+    """For messages. Never holds a password."""
+    serial: bool
+    """Whether there is one connection, which the path lock must guard for a whole transaction."""
+    durability: Durability
+    dialect: Dialect
+    schema: str | None
+
+    @property
+    def index(self) -> SearchIndex: ...
+
+    @property
+    def connected(self) -> bool: ...
+
+    def connect(self, *, create: bool, deadline: float) -> Engine | Connection:
+        """What scoped sessions bind to. Connects if need be, also after `teardown`."""
+
+    def revision(self, work: UnitOfWork) -> str | None:
+        """The schema's revision, or `None` if there is none. Refuses a foreign database."""
+
+    def prepare_to_write(self, deadline: float) -> None:
+        """Set up what writers need, once the database is known to be ours."""
+
+    def prepare_to_migrate(self, work: UnitOfWork) -> None:
+        """Keep every other migration out until this transaction ends."""
+
+    def begin(self, connection: Connection, access: Access, owner: str, deadline: float) -> Driver:
+        """Start a transaction."""
+
+    def admit(self, driver: Driver, owner: str, deadline: float) -> None:
+        """Extend an exclusive transaction to a further owner."""
+
+    def in_transaction(self, driver: Driver) -> bool:
+        """Whether the transaction can still be rolled back to a savepoint."""
+
+    def end(self, *, failed: bool) -> None:
+        """Leave no transaction open and no lock held. May be called twice, or without `begin`."""
+
+    def translate(self, error: Exception) -> Error | None:
+        """Our error for one of the driver's, or `None` if it is not the driver's."""
+
+    def teardown(self) -> Sequence[Callable[[], object]]:
+        """The steps that close the connection. Each is attempted, whatever the others do."""
+
+    def closes_for_fork(self) -> bool:
+        """Whether an idle connection must be closed before `os.fork`."""
+
+    def forked(self, *, idle: bool) -> None:
+        """In a child process: give up what belongs to the parent, without disturbing it."""

@@ -1,0 +1,56 @@
+"""Reads stored messages for a search index, a short step at a time."""
+
+from typing import NamedTuple
+
+from sqlalchemy import func, select
+
+from lcm_repo.content.codec import decode
+from lcm_repo.content.shapes import text_of
+from lcm_repo.storage.schema import bodies, messages, sessions
+from lcm_repo.storage.statements import Prepared, number
+from lcm_repo.storage.unit_of_work import UnitOfWork
+
+STEP_MESSAGES = 256
+_STEP_CHARS = 1_000_000
+
+# A message's JSON, wherever it is kept.
+BODY = func.coalesce(
+    messages.c.body,
+    select(bodies.c.body).where(bodies.c.pk == messages.c.body_pk).scalar_subquery(),
+)
+
+_SIZES = Prepared(
+    select(messages.c.id, messages.c.size)
+    .where(messages.c.id > number("after"))
+    .order_by(messages.c.id)
+    .limit(STEP_MESSAGES)
+)
+_DOCUMENTS = Prepared(
+    select(messages.c.id, sessions.c.owner, messages.c.session_pk, BODY)
+    .join_from(messages, sessions)
+    .where(messages.c.id > number("after"), messages.c.id <= number("through"))
+    .order_by(messages.c.id)
+)
+NEWEST_ID = Prepared(select(func.coalesce(func.max(messages.c.id), 0)))
+
+
+class Document(NamedTuple):
+    id: int
+    owner: str
+    session_pk: int
+    text: str
+
+
+def next_documents(work: UnitOfWork, after: int) -> list[Document]:
+    """The next messages of all owners by id: at least one if any remain, and few if large."""
+    through, room = after, _STEP_CHARS
+    for message_id, size in work.rows(_SIZES, after=after):
+        through, room = message_id, room - size
+        if room <= 0:
+            break
+    return [
+        Document(message_id, owner, session_pk, text_of(decode(body)))
+        for message_id, owner, session_pk, body in work.rows(
+            _DOCUMENTS, after=after, through=through
+        )
+    ]

@@ -1,0 +1,258 @@
+"""The refcounted unit-of-work factory that all the handles of one database share."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import TypeVar
+
+from sqlalchemy.engine import Connection, Engine
+from sqlalchemy.orm import Session, scoped_session, sessionmaker
+
+from lcm_repo.errors import Conflict, StoreBusy, StoreClosed
+from lcm_repo.storage.backend import Access, Backend, Durability
+from lcm_repo.storage.path_lock import PathLock
+from lcm_repo.storage.transaction import Transaction, translated
+from lcm_repo.storage.unit_of_work import UnitOfWork
+
+T = TypeVar("T")
+log = logging.getLogger("lcm_repo")
+
+_new_session = sessionmaker(autoflush=False, expire_on_commit=False)
+
+
+class _ThreadState(threading.local):
+    transaction: Transaction | None = None
+
+
+class UnitOfWorkFactory:
+    """Runs units of work on one database, and closes it when its last lease is gone.
+
+    The reference count is a set of tokens, so releasing one twice does nothing. A closed factory
+    connects again when it is next used, which is why a last close cannot race a new open.
+    """
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        self.lock = PathLock(backend.name)
+        self.leases: dict[object, str | None] = {}  # each with where it was opened, if traced
+        self._sessions: scoped_session[Session] = scoped_session(_new_session)
+        self._thread = _ThreadState()
+        self._running: set[Transaction] = set()
+
+    @property
+    def in_transaction(self) -> bool:
+        """Whether the calling thread is inside a transaction."""
+        return self._thread.transaction is not None
+
+    @property
+    def idle(self) -> bool:
+        return not self._running
+
+    def check(self, token: object) -> None:
+        if token not in self.leases:
+            raise StoreClosed(f"this handle on {self.backend.name} is closed; open a new one")
+
+    def settle_durability(self, token: object, wanted: Durability | None) -> None:
+        """Under the lock: the first lease chooses the durability, and later ones must agree."""
+        if self.idle and self.leases.keys() == {token}:
+            self.disconnect()
+            self.backend.durability = wanted or "full"
+        elif wanted not in (None, self.backend.durability):
+            raise Conflict(
+                f"{self.backend.name} is already open with durability="
+                f"{self.backend.durability!r}; pass that or None"
+            )
+
+    def run(
+        self,
+        token: object,
+        owner: str,
+        timeout: float,
+        access: Access,
+        action: Callable[[UnitOfWork], T],
+    ) -> T:
+        """Call `action` in a transaction of its own, or in the thread's explicit one.
+
+        This takes a function, and cleans up on both paths rather than in `finally`, so that an
+        interrupt between any two lines still ends the transaction and frees the lock.
+        """
+        deadline = time.monotonic() + timeout
+        if (outer := self._thread.transaction) is not None:
+            self.check(token)
+            return self._run_within(outer, owner, deadline, access, action)
+        transaction = Transaction(self.backend, owner, explicit=False)
+        try:
+            self._begin(transaction, token, owner, deadline, access)
+            result = action(transaction.work(owner))
+            transaction.commit()
+            self._finish(transaction, failed=False)
+        except BaseException as error:  # noqa: BLE001 - raised again, translated
+            self._finish(transaction, failed=True)
+            raise translated(self.backend, error)  # noqa: B904 - `translated` sets the cause
+        for follow_up in transaction.after_commit:
+            follow_up()
+        return result
+
+    @contextmanager
+    def transaction(
+        self, token: object, owner: str, timeout: float, access: Access
+    ) -> Iterator[None]:
+        """A transaction that the thread's calls join. The block's own errors pass unchanged."""
+        deadline = time.monotonic() + timeout
+        if (outer := self._thread.transaction) is not None:
+            self.check(token)
+            yield from self._savepoint(outer, owner, deadline, access)
+            return
+        transaction = Transaction(self.backend, owner, explicit=True)
+        try:
+            with self.translating():
+                self._begin(transaction, token, owner, deadline, access)
+            yield
+            with self.translating():
+                transaction.commit()
+            self._finish(transaction, failed=False)
+        except BaseException:
+            self._finish(transaction, failed=True)
+            raise
+        for follow_up in transaction.after_commit:
+            follow_up()
+
+    @contextmanager
+    def translating(self) -> Iterator[None]:
+        """Turn the driver's errors into ours."""
+        try:
+            yield
+        except Exception as error:  # noqa: BLE001 - raised again, translated
+            raise translated(self.backend, error)  # noqa: B904 - `translated` sets the cause
+
+    def _run_within(
+        self,
+        outer: Transaction,
+        owner: str,
+        deadline: float,
+        access: Access,
+        action: Callable[[UnitOfWork], T],
+    ) -> T:
+        savepoint = None
+        try:
+            outer.join(access, owner, deadline)
+            savepoint = outer.savepoint()
+            result = action(outer.work(owner))
+            outer.release(savepoint)
+        except BaseException as error:  # noqa: BLE001 - raised again, translated
+            ours = translated(self.backend, error)
+            if savepoint is not None or ours is not error:
+                outer.undo(savepoint, ours)
+            raise ours  # noqa: B904 - `translated` sets the cause
+        return result
+
+    def _savepoint(
+        self, outer: Transaction, owner: str, deadline: float, access: Access
+    ) -> Iterator[None]:
+        self._run_within(outer, owner, deadline, access, lambda _: None)
+        with self.translating():
+            savepoint = outer.savepoint()
+        try:
+            yield
+            with self.translating():
+                outer.release(savepoint)
+        except BaseException as error:
+            outer.undo(savepoint, error)
+            raise
+
+    def _begin(
+        self, transaction: Transaction, token: object, owner: str, deadline: float, access: Access
+    ) -> None:
+        self.check(token)
+        self._thread.transaction = transaction
+        self.lock.acquire(deadline)
+        self.check(token)
+        self._running.add(transaction)
+        bind: Engine | Connection = self.backend.connect(create=False, deadline=deadline)
+        if not self.backend.serial:
+            self.lock.release()
+        session = transaction.session = self._sessions()
+        session.bind = bind
+        transaction.driver = self.backend.begin(session.connection(), access, owner, deadline)
+
+    def _finish(self, transaction: Transaction, *, failed: bool) -> None:
+        """Undo whatever part of `_begin` happened. Safe to repeat."""
+        try:
+            if transaction in self._running:
+                self._end(failed)
+        finally:
+            self._running.discard(transaction)
+            if self._thread.transaction is transaction:
+                self.lock.release()
+                self._thread.transaction = None
+        if not self.leases:
+            self.close_if_abandoned()
+
+    def _end(self, failed: bool) -> None:
+        if not failed:
+            self.backend.end(failed=False)
+            return
+        # A failure may leave the session in any state, so the next call gets a new one.
+        for step in (self._sessions.remove, partial(self.backend.end, failed=True)):
+            try:
+                step()
+            except Exception:  # the failure that led here is the one to raise
+                log.warning("cleaning up after a failure on %s", self.backend.name, exc_info=True)
+        self._sessions.registry.clear()
+
+    def release(self, token: object, timeout: float) -> None:
+        """Give a lease back. The last one waits for the lock and closes the connection."""
+        self.leases.pop(token, None)
+        if self.leases or self.in_transaction:
+            return
+        try:
+            self.lock.run(self._close_if_unused, time.monotonic() + timeout)
+        except StoreBusy:
+            log.warning("%s is in use and will close when that call ends", self.backend.name)
+            self.close_if_abandoned()
+
+    def abandon(self, token: object) -> None:
+        """Give a lease back from a finalizer, which may run anywhere and so must never wait."""
+        self.leases.pop(token, None)
+        self.close_if_abandoned()
+
+    def close_if_abandoned(self) -> None:
+        """Close if no lease remains. If the lock is taken, its holder does so on leaving."""
+        if self.leases or not self.lock.try_acquire():
+            return
+        try:
+            self._close_if_unused()
+        except ExceptionGroup:  # there is no caller to tell
+            log.exception("closing %s failed", self.backend.name)
+        finally:
+            self.lock.release()
+
+    def _close_if_unused(self) -> None:
+        if not self.leases and self.idle:
+            self.disconnect()
+
+    def disconnect(self) -> None:
+        """Under the lock and idle: attempt every step of the teardown, then raise what failed."""
+        if not self.backend.connected:
+            return
+        failures = []
+        for step in (self._sessions.remove, *self.backend.teardown()):
+            try:
+                with self.translating():
+                    step()
+            except Exception as error:  # noqa: BLE001 - raised together below
+                failures.append(error)
+        if failures:
+            raise ExceptionGroup(f"closing {self.backend.name} failed", failures)
+
+    def forked(self, *, quiet: bool) -> None:
+        """In a child process. `quiet` says that the parent held the lock across the fork."""
+        self.lock = PathLock(self.backend.name)
+        self.backend.forked(idle=quiet and self.idle)
+        for transaction in self._running:
+            transaction.inherited = True
+        self._running = set()
+        self._sessions = scoped_session(_new_session)

@@ -1,0 +1,126 @@
+"""A lease and the options that go with it: what every repository is built on."""
+
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lcm_repo.errors import StoreUnavailable
+from lcm_repo.storage import migration
+from lcm_repo.storage.backend import Access, Backend, Durability
+from lcm_repo.storage.factory import UnitOfWorkFactory
+from lcm_repo.storage.lease import Lease
+from lcm_repo.storage.unit_of_work import UnitOfWork
+
+T = TypeVar("T")
+Action = Callable[[UnitOfWork], T]
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    owner: str
+    read_only: bool
+    timeout: float
+    token_counter: Callable[[dict[str, Any]], int]
+    max_responses: int | None
+
+
+class Handle:
+    """Runs units of work for one owner. Each is atomic, or joins the thread's transaction."""
+
+    __slots__ = ("factory", "lease", "options")
+
+    def __init__(self, factory: UnitOfWorkFactory, options: Options) -> None:
+        self.factory = factory
+        self.options = options
+        self.lease = Lease(factory)
+
+    @classmethod
+    def open(
+        cls, factory: UnitOfWorkFactory, options: Options, durability: Durability | None
+    ) -> "Handle":
+        """Connect, and bring the schema up to date. A failure gives the lease back."""
+        handles: list[Handle] = []
+        deadline = time.monotonic() + options.timeout
+
+        def connect() -> None:
+            handles.append(cls(factory, options))
+            factory.settle_durability(handles[0].lease.token, durability)
+            factory.backend.connect(create=not options.read_only, deadline=deadline)
+
+        try:
+            with factory.translating():
+                factory.lock.run(connect, deadline)
+                handles[0]._make_current(deadline)
+        except BaseException:
+            for handle in handles:
+                handle.close()
+            factory.close_if_abandoned()
+            raise
+        return handles[0]
+
+    def _make_current(self, deadline: float) -> None:
+        backend = self.backend
+        current = migration.is_current(
+            self.read(backend.revision), backend.name, may_migrate=not self.options.read_only
+        )
+        if not self.options.read_only:
+            self.factory.lock.run(lambda: backend.prepare_to_write(deadline), deadline)
+        if not current:
+            self.exclusive(migration.upgrade)
+
+    @property
+    def backend(self) -> Backend:
+        return self.factory.backend
+
+    def clone(self, **changes: Any) -> "Handle":
+        """Another handle, with some options changed. It neither waits nor does I/O."""
+        self.check_open()
+        clone = Handle(self.factory, replace(self.options, **changes) if changes else self.options)
+        if self.lease.released:  # closed meanwhile, which may have ended an in-memory database
+            clone.close()
+            self.check_open()
+        return clone
+
+    def close(self) -> None:
+        self.lease.release(self.options.timeout)
+
+    def check_open(self) -> None:
+        self.factory.check(self.lease.token)
+
+    def check_writable(self) -> None:
+        if self.options.read_only:
+            self.check_open()
+            raise StoreUnavailable(
+                f"this handle on {self.backend.name} is read-only; open one without read_only"
+            )
+
+    def read(self, action: Action[T]) -> T:
+        """Run `action` on one consistent snapshot."""
+        options = self.options
+        return self.factory.run(
+            self.lease.token, options.owner, options.timeout, Access.READ, action
+        )
+
+    def write(self, action: Action[T], *, timeout: float | None = None) -> T:
+        """Run `action` beside other writers. It must lock the rows that it depends on."""
+        return self._change(Access.WRITE, action, timeout)
+
+    def exclusive(self, action: Action[T]) -> T:
+        """Run `action` as this owner's only writer."""
+        return self._change(Access.EXCLUSIVE, action, None)
+
+    def _change(self, access: Access, action: Action[T], timeout: float | None) -> T:
+        self.check_writable()
+        options = self.options
+        wait = options.timeout if timeout is None else min(timeout, options.timeout)
+        return self.factory.run(self.lease.token, options.owner, wait, access, action)
+
+    def transaction(self) -> AbstractContextManager[None]:
+        self.check_writable()
+        options = self.options
+        return self.factory.transaction(
+            self.lease.token, options.owner, options.timeout, Access.EXCLUSIVE
+        )

@@ -1,0 +1,244 @@
+"""The per-path `Engine` and `StaticPool`, and the transactions on their one connection."""
+
+import logging
+import math
+import os
+import random
+import sqlite3
+import stat
+import time
+from collections.abc import Callable, Sequence
+from typing import cast
+
+from sqlalchemy import create_engine
+from sqlalchemy.dialects import sqlite
+from sqlalchemy.engine import Connection, Dialect, Engine
+from sqlalchemy.pool import StaticPool
+
+from lcm_repo.errors import Error, StoreUnavailable
+from lcm_repo.storage import migration, posix
+from lcm_repo.storage.backend import Access, Driver, Durability
+from lcm_repo.storage.path_lock import time_left
+from lcm_repo.storage.sqlite import errors
+from lcm_repo.storage.sqlite.connection import SharedConnection, connect, stored_revision
+from lcm_repo.storage.sqlite.index import FullTextIndex
+from lcm_repo.storage.unit_of_work import UnitOfWork
+
+log = logging.getLogger("lcm_repo")
+
+LOCK_SUFFIX = "-lock"
+_WAL_BYTES_KEPT = 16 * 1024 * 1024
+_BUSY_STEP_MS = 25
+_DIALECT = sqlite.dialect(paramstyle="named")
+
+
+class SQLiteBackend:
+    """A file at a canonical `path`, or a private database in memory if that is `None`."""
+
+    serial = True
+    schema: str | None = None
+    dialect: Dialect = _DIALECT
+
+    def __init__(self, path: str | None) -> None:
+        self.path = path
+        self.name = path or ":memory:"
+        self.durability: Durability = "full"
+        self.index = FullTextIndex()
+        self._raw: SharedConnection | None = None
+        self._engine: Engine | None = None
+        self._connection: Connection | None = None
+        self._turns: posix.WriteTurns | None = None
+        self._ready_to_write = False
+        self._identity: tuple[int, int] | None = None
+        self._busy_ms: int | None = None
+        self._refusal: str | None = None
+
+    @property
+    def connected(self) -> bool:
+        return self._raw is not None
+
+    @property
+    def raw(self) -> SharedConnection:
+        """The driver's connection, for use under the path lock."""
+        assert self._raw is not None
+        return self._raw
+
+    def connect(self, *, create: bool, deadline: float) -> Connection:
+        if self._connection is not None:
+            return self._connection
+        if self._refusal is not None:
+            raise StoreUnavailable(self._refusal)
+        if self._raw is None:
+            self._raw = self._open(create, deadline)
+            self._busy_ms = None
+        if self._engine is None:
+            raw = self._raw
+            # Without a reset, no stray checkout can roll back the transaction under way.
+            self._engine = create_engine(
+                "sqlite://", creator=lambda: raw, poolclass=StaticPool, pool_reset_on_return=None
+            )
+        self._connection = self._engine.connect()
+        return self._connection
+
+    def _open(self, create: bool, deadline: float) -> SharedConnection:
+        if self.path is not None:
+            if create:
+                os.makedirs(os.path.dirname(self.path), exist_ok=True)
+                posix.create_private(self.path)
+            self._identity = self._identify(self.path)
+            self._refuse_without_touching(self.path, deadline)
+        raw = connect(self.path, timeout=time_left(deadline))
+        try:
+            raw.execute(f"PRAGMA synchronous = {self.durability}")
+            raw.execute("PRAGMA foreign_keys = ON")
+            raw.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES_KEPT}")
+        except BaseException:
+            raw.really_close()
+            raise
+        return raw
+
+    def _identify(self, path: str) -> tuple[int, int]:
+        try:
+            status = os.stat(path)
+        except FileNotFoundError:
+            raise StoreUnavailable(f"there is no database at {path}; check the path") from None
+        if not stat.S_ISREG(status.st_mode):
+            raise StoreUnavailable(f"{path} is not a regular file; give the path of a database")
+        if status.st_nlink > 1:
+            raise StoreUnavailable(
+                f"{path} has several hard links, and SQLite loses writes made through different "
+                "ones; remove the others, or open a copy"
+            )
+        return status.st_dev, status.st_ino
+
+    def _refuse_without_touching(self, path: str, deadline: float) -> None:
+        """Closing a writable connection would fold a leftover WAL into a file that is not ours."""
+        if not os.path.exists(path + "-wal"):
+            return
+        probe = connect(path, timeout=time_left(deadline), read_only=True)
+        try:
+            probe.execute("BEGIN")
+            migration.is_current(stored_revision(probe, path), path, may_migrate=True)
+        finally:
+            probe.really_close()
+
+    def revision(self, work: UnitOfWork) -> str | None:
+        self._check_same_file()
+        return stored_revision(self.raw, self.name)
+
+    def prepare_to_write(self, deadline: float) -> None:
+        self.connect(create=False, deadline=deadline)
+        if self._ready_to_write or self.path is None:
+            return
+        if self._turns is None:
+            self._turns = posix.WriteTurns(self.path + LOCK_SUFFIX, os.stat(self.path))
+        self._use_wal(deadline)
+        self._ready_to_write = True
+
+    def _use_wal(self, deadline: float) -> None:
+        while True:
+            try:
+                mode = self.raw.execute("PRAGMA journal_mode = WAL").fetchall()[0][0]
+                break
+            except sqlite3.OperationalError as error:
+                # The switch fails at once, whatever the timeout, if another process is making it.
+                if errors.result_code(error) != sqlite3.SQLITE_BUSY or not time_left(deadline):
+                    raise
+                time.sleep(random.uniform(0.001, 0.02))
+        if mode != "wal":
+            log.warning("%s cannot use WAL and stays in %s mode, which is slower", self.name, mode)
+
+    def prepare_to_migrate(self, work: UnitOfWork) -> None:
+        """Nothing: the write lock already keeps other migrations out."""
+
+    def begin(self, connection: Connection, access: Access, owner: str, deadline: float) -> Driver:
+        raw = self.raw
+        if raw.in_transaction:
+            raw.rollback()
+        if access is Access.READ:
+            self._wait_until(deadline)
+            raw.execute("BEGIN")
+            return cast(Driver, raw)
+        if not self._ready_to_write:
+            self.prepare_to_write(deadline)
+        if self._turns is not None and not self._turns.take(deadline):
+            raise errors.busy(self.name)
+        self._check_same_file()
+        self._wait_until(deadline)
+        raw.execute("BEGIN IMMEDIATE")  # a read that turns into a write would fail, not wait
+        return cast(Driver, raw)
+
+    def _wait_until(self, deadline: float) -> None:
+        """Bound SQLite's own wait. The figure is rounded so that it seldom has to be set."""
+        steps = math.ceil(min(time_left(deadline), 2_000_000) * 1000 / _BUSY_STEP_MS)
+        if steps * _BUSY_STEP_MS != self._busy_ms:
+            self._busy_ms = None
+            self.raw.execute(f"PRAGMA busy_timeout = {steps * _BUSY_STEP_MS}").fetchall()
+            self._busy_ms = steps * _BUSY_STEP_MS
+
+    def _check_same_file(self) -> None:
+        """SQLite would go on acknowledging writes to a file that no longer has a name."""
+        if self.path is None:
+            return
+        try:
+            status = os.stat(self.path)
+            same = (status.st_dev, status.st_ino) == self._identity
+        except FileNotFoundError:
+            same = False
+        if not same:
+            raise StoreUnavailable(
+                f"{self.path} was deleted, moved or replaced while open; put it back, or close "
+                "every handle on it and open it again"
+            )
+
+    def admit(self, driver: Driver, owner: str, deadline: float) -> None:
+        """Nothing: a writer already has the whole file."""
+
+    def in_transaction(self, driver: Driver) -> bool:
+        return self.raw.in_transaction
+
+    def end(self, *, failed: bool) -> None:
+        try:
+            if self._raw is not None and self._raw.in_transaction:
+                self._raw.rollback()
+        finally:
+            if self._turns is not None:
+                self._turns.give_back()
+        connection = self._connection
+        if failed and connection and (connection.invalidated or connection.in_transaction()):
+            self._connection = None  # an interrupt left SQLAlchemy's wrapper half way
+            connection.invalidate()
+
+    def translate(self, error: Exception) -> Error | None:
+        return errors.translate(error, self.name)
+
+    def teardown(self) -> Sequence[Callable[[], object]]:
+        steps = [
+            self._connection and self._connection.close,
+            self._engine and self._engine.dispose,
+            self._raw and self._raw.really_close,
+            self._turns and self._turns.close,
+        ]
+        self._forget()
+        return [step for step in steps if step]
+
+    def _forget(self) -> None:
+        self._connection = self._engine = self._raw = self._turns = None
+        self._ready_to_write = False
+
+    def closes_for_fork(self) -> bool:
+        return self.path is not None
+
+    def forked(self, *, idle: bool) -> None:
+        if self._raw is None or (idle and self.path is None):
+            return
+        # Closing or rolling back the parent's connection would damage the file, and only a
+        # reference that is never dropped keeps the interpreter from doing so at exit.
+        import ctypes
+
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object((self._raw, self._engine, self._connection)))
+        self._forget()
+        self._refusal = (
+            f"this process was forked while {self.name} was in a transaction, so it cannot use "
+            "it safely; fork outside transaction(), or use the 'spawn' start method"
+        )

@@ -1,0 +1,123 @@
+"""The search index on SQLite: an FTS5 table of words, with no text and no positions.
+
+It is filled in batches after commits, so it neither slows nor blocks a write. Entries are never
+deleted, which would need the exact text that went in: ids are not reused, so a stale entry leads
+nowhere, and a rebuild drops it.
+"""
+
+import sqlite3
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from sqlalchemy import delete, insert, select, text, update
+
+from lcm_repo.content.query import Entry
+from lcm_repo.content.words import INDEX_VERSION, index_text
+from lcm_repo.storage.backend import Coverage, IndexUnusableError
+from lcm_repo.storage.documents import NEWEST_ID, STEP_MESSAGES, next_documents
+from lcm_repo.storage.schema import index_state
+from lcm_repo.storage.sqlite.errors import result_code
+from lcm_repo.storage.statements import Prepared, parameters
+from lcm_repo.storage.unit_of_work import UnitOfWork
+
+TABLE = "lcm_search"
+
+_CREATE = text(
+    f"CREATE VIRTUAL TABLE {TABLE} USING fts5("
+    "words, content='', tokenize='ascii', detail='none', columnsize=0)"
+)
+_DROP = text(f"DROP TABLE IF EXISTS {TABLE}")
+_ADD = Prepared(text(f"INSERT INTO {TABLE} (rowid, words) VALUES (:id, :words)"))
+_MATCH = Prepared(
+    text(
+        f"SELECT rowid FROM {TABLE} WHERE {TABLE} MATCH :words AND rowid <= :through "
+        "ORDER BY rowid DESC LIMIT :limit"
+    )
+)
+_STATE = Prepared(select(index_state.c.version, index_state.c.indexed_through))
+_ADVANCE = Prepared(update(index_state).values(parameters("indexed_through")))
+
+
+# Each message is also filed under its owner and its session, so that a search costs no more
+# than its own scope. No word contains the section sign.
+def _owner_word(owner: str) -> str:
+    return f"§o{zlib.crc32(owner.encode()):x}"
+
+
+def _session_word(session_pk: int) -> str:
+    return f"§s{session_pk:x}"
+
+
+@contextmanager
+def _index_errors() -> Iterator[None]:
+    """Tell trouble with the index, or a SQLite without FTS5, from trouble with the file."""
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        if result_code(error) in (
+            sqlite3.SQLITE_ERROR,
+            sqlite3.SQLITE_CORRUPT,
+            sqlite3.SQLITE_CONSTRAINT,
+        ):
+            raise IndexUnusableError(str(error)) from error
+        raise
+
+
+class FullTextIndex:
+    """Implements `SearchIndex`. Ids rise in commit order, so one mark says what is indexed."""
+
+    def added(
+        self, work: UnitOfWork, session_pk: int, ids: Sequence[int], texts: Iterable[str]
+    ) -> int:
+        batches_filled = ids[-1] // STEP_MESSAGES - (ids[0] - 1) // STEP_MESSAGES
+        return 2 * batches_filled  # twice, so that any older backlog shrinks
+
+    def coverage(self, work: UnitOfWork) -> Coverage:
+        version, through = work.row(_STATE) or (None, 0)
+        if version != INDEX_VERSION:
+            through = 0
+        return Coverage(through, max(0, work.value(NEWEST_ID) - through))
+
+    def candidates(
+        self,
+        work: UnitOfWork,
+        entries: Sequence[Entry],
+        *,
+        session_pk: int | None,
+        through: int,
+        limit: int,
+    ) -> list[int]:
+        scope = _owner_word(work.owner) if session_pk is None else _session_word(session_pk)
+        # An entry holds letters, digits and symbols only, so quoting makes it plain text.
+        words = [f'"{word}"{"*" if prefix else ""}' for word, prefix in entries]
+        with _index_errors():
+            return work.column(
+                _MATCH, words=" ".join([*words, f'"{scope}"']), through=through, limit=limit
+            )
+
+    def advance(self, work: UnitOfWork) -> bool:
+        version, through = work.row(_STATE) or (0, 0)
+        if version > INDEX_VERSION:
+            raise IndexUnusableError("it was built by a newer release")
+        if version < INDEX_VERSION:
+            self.reset(work)
+            through = 0
+        documents = next_documents(work, through)
+        if not documents:
+            return False
+        rows = [
+            {"id": key, "words": f"{index_text(text)} {_owner_word(owner)} {_session_word(pk)}"}
+            for key, owner, pk, text in documents
+        ]
+        with _index_errors():
+            work.execute_many(_ADD, rows)
+        work.execute(_ADVANCE, indexed_through=documents[-1].id)
+        return bool(work.value(NEWEST_ID) > documents[-1].id)
+
+    def reset(self, work: UnitOfWork) -> None:
+        with _index_errors():
+            work.execute(_DROP)
+            work.execute(_CREATE)
+        work.execute(delete(index_state))
+        work.execute(insert(index_state).values(version=INDEX_VERSION, indexed_through=0))

@@ -1,0 +1,84 @@
+"""What a repository is given to run its statements on."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from sqlalchemy.orm import Session
+from sqlalchemy.sql import ClauseElement
+
+from lcm_repo.storage.backend import Backend, Cursor, Driver
+from lcm_repo.storage.statements import Compiled, Prepared, compile_statement
+
+Row = tuple[Any, ...]
+Statement = Prepared | ClauseElement
+
+
+class UnitOfWork:
+    """One owner's statements within one transaction of the thread's scoped session.
+
+    It is valid only during the call that it is passed to. Results are fetched whole, since a
+    half-read cursor would pin its snapshot. Every statement gets the parameter `owner`.
+    """
+
+    __slots__ = ("_after_commit", "backend", "driver", "owner", "session")
+
+    def __init__(
+        self,
+        backend: Backend,
+        session: Session,
+        driver: Driver,
+        owner: str,
+        after_commit: list[Callable[[], None]],
+    ) -> None:
+        self.backend = backend
+        self.session = session
+        self.driver = driver
+        self.owner = owner
+        self._after_commit = after_commit
+
+    def rows(self, statement: Statement, /, **values: Any) -> list[Row]:
+        return self._run(statement, values).fetchall()
+
+    def row(self, statement: Statement, /, **values: Any) -> Row | None:
+        """The first row, if there is one."""
+        rows = self._run(statement, values).fetchall()
+        return rows[0] if rows else None
+
+    def value(self, statement: Statement, /, **values: Any) -> Any:
+        """The first column of the first row, or `None`."""
+        rows = self._run(statement, values).fetchall()
+        return rows[0][0] if rows else None
+
+    def column(self, statement: Statement, /, **values: Any) -> list[Any]:
+        """The first column of every row."""
+        return [row[0] for row in self._run(statement, values).fetchall()]
+
+    def execute(self, statement: Statement, /, **values: Any) -> int:
+        """Run a change. Returns how many rows it touched."""
+        return self._run(statement, values).rowcount
+
+    def execute_many(self, statement: Statement, rows: Iterable[Mapping[str, Any]]) -> None:
+        """Run a change once for each set of parameters."""
+        sql, constants = self._compile(statement)
+        shared = {**constants, "owner": self.owner}
+        self.driver.executemany(sql, ({**shared, **row} for row in rows))
+
+    def after_commit(self, action: Callable[[], None]) -> None:
+        """Run `action` once the outermost transaction has committed and let go of its locks."""
+        self._after_commit.append(action)
+
+    def _run(self, statement: Statement, values: dict[str, Any]) -> Cursor:
+        sql, constants = self._compile(statement)
+        values["owner"] = self.owner
+        return self.driver.execute(sql, {**constants, **values} if constants else values)
+
+    def _compile(self, statement: Statement) -> Compiled:
+        dialect, schema = self.backend.dialect, self.backend.schema
+        if not isinstance(statement, Prepared):
+            return compile_statement(statement, dialect, schema)
+        key = (dialect.name, schema)
+        compiled = statement.compiled.get(key)
+        if compiled is None:
+            compiled = compile_statement(statement.statement, dialect, schema)
+            statement.compiled[key] = compiled
+        return compiled

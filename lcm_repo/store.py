@@ -1,0 +1,133 @@
+"""The handle that applications hold."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, NoReturn, Self
+
+from lcm_repo.content.tokens import estimate_tokens
+from lcm_repo.errors import InvalidInput
+from lcm_repo.records import Stats
+from lcm_repo.repositories import checks, totals
+from lcm_repo.repositories.base import UNSET, Unset
+from lcm_repo.repositories.lifecycle import LifecycleRepository
+from lcm_repo.repositories.messages import MessageRepository
+from lcm_repo.repositories.sessions import SessionRepository
+from lcm_repo.repositories.summaries import SummaryRepository
+from lcm_repo.storage import targets
+from lcm_repo.storage.backend import Durability
+from lcm_repo.storage.handle import Handle, Options
+
+
+class Store:
+    """One owner's view of a database. Get one from `lcm_repo.open` or `clone`.
+
+    Handles are equals: each holds one lease on the shared connection, any may close first, and
+    all may be used from any thread.
+    """
+
+    __slots__ = (
+        "__weakref__",
+        "_handle",
+        "lifecycle",
+        "messages",
+        "sessions",
+        "summaries",
+    )
+
+    def __init__(self, handle: Handle) -> None:
+        self._handle = handle
+        self.messages = MessageRepository(handle)
+        self.sessions = SessionRepository(handle)
+        self.summaries = SummaryRepository(handle)
+        self.lifecycle = LifecycleRepository(handle)
+
+    @property
+    def owner(self) -> str:
+        """Whose data this handle sees."""
+        return self._handle.options.owner
+
+    @property
+    def closed(self) -> bool:
+        """Whether this handle has been closed. Others may still be open."""
+        return self._handle.lease.released
+
+    def clone(self, *, owner: str | Unset = UNSET) -> "Store":
+        """Another handle with the same options and its own lease. No I/O, and no waiting."""
+        if owner is UNSET:
+            return Store(self._handle.clone())
+        return Store(self._handle.clone(owner=checks.name(owner, "owner")))
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """Make this thread's calls, on any handle of the database, commit or roll back together.
+
+        One owner's transactions run as if one after another. They nest as savepoints. Other
+        writers wait meanwhile, so keep it short, and never `await` inside it.
+        """
+        return self._handle.transaction()
+
+    def stats(self) -> Stats:
+        """How much this owner has stored."""
+        return self._handle.read(totals.stats)
+
+    def owners(self) -> list[str]:
+        """Everyone who has data in the database, sorted."""
+        return self._handle.read(totals.owners)
+
+    def close(self) -> None:
+        """Release this handle alone. Idempotent.
+
+        The last handle closes the connection, and raises an `ExceptionGroup` if that fails.
+        """
+        self._handle.close()
+
+    def __enter__(self) -> Self:
+        self._handle.check_open()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __copy__(self) -> "Store":
+        return self.clone()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Store":
+        return self.clone()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Store cannot be pickled; pass its target, and open that in the process")
+
+    def __repr__(self) -> str:
+        state = " closed" if self.closed else ""
+        return f"<Store {self._handle.backend.name!r} owner={self.owner!r}{state}>"
+
+
+def open(
+    target: targets.Target,
+    *,
+    owner: str = "default",
+    read_only: bool = False,
+    timeout: float = 30.0,
+    durability: Durability | None = None,
+    token_counter: Callable[[dict[str, Any]], int] | None = None,
+    max_responses: int | None = None,
+) -> Store:
+    """Open a path, `":memory:"` or a URL, creating and migrating the database as needed.
+
+    Every handle on one file shares one connection. `timeout` bounds each wait for a lock, in
+    seconds. `durability` belongs to the database: `None` takes what is already open, else
+    `"full"`, and naming another raises `Conflict`. Another program's database, or a newer
+    release's, raises `SchemaMismatch` and is left untouched.
+    """
+    if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not timeout >= 0:
+        raise InvalidInput(f"timeout must be a number of seconds, not {timeout!r:.80}")
+    if token_counter is not None and not callable(token_counter):
+        raise InvalidInput("token_counter must be a function from a body to an int")
+    options = Options(
+        owner=checks.name(owner, "owner"),
+        read_only=checks.flag(read_only, "read_only"),
+        timeout=float(min(timeout, 1e9)),
+        token_counter=estimate_tokens if token_counter is None else token_counter,
+        max_responses=checks.optional_count(max_responses, "max_responses", None, least=1),
+    )
+    checks.choice(durability, "durability", ("full", "normal", None))
+    return Store(Handle.open(targets.factory_for(target), options, durability))

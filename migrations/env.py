@@ -1,0 +1,52 @@
+"""The Alembic environment.
+
+`lcm_repo.open` passes the connection of its own transaction. The `alembic` command has none, and
+takes the database from `-x db=TARGET` or from LCM_REPO_DB.
+"""
+
+import os
+from typing import Any
+
+from alembic import context
+from alembic.util import CommandError
+from sqlalchemy.engine import Connection
+
+from lcm_repo.errors import Error
+from lcm_repo.storage.migration_tool import connection_for
+from lcm_repo.storage.schema import VERSION_TABLE, metadata
+
+
+def is_ours(name: str | None, kind: str, parents: Any) -> bool:
+    """Leave out a host's tables, and the search index, which each backend builds for itself."""
+    return kind != "table" or name in metadata.tables
+
+
+def migrate(connection: Connection, schema: str | None) -> None:
+    context.configure(
+        connection=connection,
+        target_metadata=metadata,
+        version_table=VERSION_TABLE,
+        version_table_schema=schema,
+        include_name=is_ours,
+        transactional_ddl=True,
+    )
+    with context.begin_transaction():
+        context.run_migrations()
+
+
+def migrate_named_database() -> None:
+    target = context.get_x_argument(as_dictionary=True).get("db") or os.environ.get("LCM_REPO_DB")
+    if not target or context.is_offline_mode():
+        raise CommandError("name a live database with `-x db=TARGET` or LCM_REPO_DB")
+    try:
+        with connection_for(target) as (connection, schema):
+            migrate(connection, schema)
+    except Error as error:
+        raise CommandError(str(error)) from error
+
+
+attributes = context.config.attributes
+if "connection" in attributes:
+    migrate(attributes["connection"], attributes["schema"])
+else:
+    migrate_named_database()
