@@ -4,22 +4,34 @@ Times are microseconds since 1970 in UTC. Free text is stored as a JSON string, 
 column cannot hold NUL or a lone surrogate. `pk` columns are private; `id` columns are public.
 """
 
+from lcm_repo.storage.schema.assertions import assertions, extractions, message_copies, relations
 from lcm_repo.storage.schema.base import VERSION_TABLE, metadata
 from lcm_repo.storage.schema.lifecycle import conversation_sessions, conversations, debts
 from lcm_repo.storage.schema.messages import bodies, index_state, messages, sessions
+from lcm_repo.storage.schema.responses import response_names, responses
 from lcm_repo.storage.schema.summaries import summaries, summary_messages, summary_places
+from lcm_repo.storage.schema.views import view_citations, view_marks, views
 
 __all__ = [
     "VERSION_TABLE",
+    "assertions",
     "bodies",
     "conversation_sessions",
     "conversations",
     "debts",
+    "extractions",
     "index_state",
+    "message_copies",
     "messages",
     "metadata",
+    "relations",
+    "response_names",
+    "responses",
     "sessions",
     "summaries",
     "summary_messages",
     "summary_places",
+    "view_citations",
+    "view_marks",
+    "views",
 ]
