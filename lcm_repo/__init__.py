@@ -1,30 +1,34 @@
 """A safe, fast store for LLM agents' messages, summaries and facts. Start with `open`."""
 
-from lcm_repo.errors import (
-    Conflict,
-    Error,
-    InvalidInput,
-    NotFound,
-    SchemaMismatch,
-    StoreBusy,
-    StoreClosed,
-    StoreCorrupt,
-    StoreFull,
-    StoreUnavailable,
-)
-from lcm_repo.records import (
-    Conversation,
-    Debt,
-    DepthTotal,
-    Hit,
-    Message,
-    Page,
-    SessionInfo,
-    Stats,
-    Summary,
-    SummaryHit,
-)
-from lcm_repo.store import Store, open
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from lcm_repo.errors import (
+        Conflict,
+        Error,
+        InvalidInput,
+        NotFound,
+        SchemaMismatch,
+        StoreBusy,
+        StoreClosed,
+        StoreCorrupt,
+        StoreFull,
+        StoreUnavailable,
+    )
+    from lcm_repo.records import (
+        Conversation,
+        Debt,
+        DepthTotal,
+        Hit,
+        Message,
+        Page,
+        SessionInfo,
+        Stats,
+        Summary,
+        SummaryHit,
+    )
+    from lcm_repo.store import Store, open
 
 __all__ = [
     "Conflict",
@@ -50,3 +54,18 @@ __all__ = [
     "SummaryHit",
     "open",
 ]
+
+# Names load on first use, so that `lcm-repo --help` does not wait for SQLAlchemy.
+_HOMES = ("errors", "records", "store", "engine")
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for home in _HOMES if name in __all__ else ():
+            if value := getattr(import_module(f"{__name__}.{home}"), name, None):
+                globals()[name] = value
+                return value
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -22,8 +22,10 @@ def catch_up(handle: Handle, *, steps: int | None = None, patience: float = 1.0)
                 return
     except (StoreBusy, StoreClosed) as error:
         log.debug("indexing is left for later: %s", error)
-    except (Error, IndexUnusableError) as error:
+    except IndexUnusableError as error:
         warn_unusable(handle, error)
+    except Error as error:
+        log.warning("indexing failed, and searches scan what it has not reached: %s", error)
 
 
 def warn_unusable(handle: Handle, cause: Exception) -> None:

@@ -3,9 +3,13 @@
 import errno
 import fcntl
 import os
+import re
 import time
 from collections.abc import Callable
 
+MOUNT_TABLE = "/proc/self/mounts"
+
+_OCTAL_ESCAPE = re.compile(rb"\\([0-3][0-7]{2})")
 _GATE, _TURN = 0, 1
 _GATE_POLL = 0.001
 _FIRST_TURN_POLL, _LAST_TURN_POLL = 0.00002, 0.002
@@ -26,6 +30,24 @@ def create_private(path: str) -> None:
         os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
     except FileExistsError:
         return
+
+
+def file_system_of(path: str) -> str | None:
+    """The type of the file system that holds a canonical path, where the system says."""
+    try:
+        with open(MOUNT_TABLE, "rb") as table:
+            mounts = [fields for line in table if len(fields := line.split()) > 2]
+    except (FileNotFoundError, PermissionError):
+        return None
+    kind, longest = None, 0
+    for _, escaped, name, *_ in mounts:
+        point = (
+            _OCTAL_ESCAPE.sub(lambda code: bytes([int(code[1], 8)]), escaped).rstrip(b"/") + b"/"
+        )
+        # Of two mounts on one folder, the later hides the earlier.
+        if len(point) >= longest and (os.fsencode(path) + b"/").startswith(point):
+            kind, longest = os.fsdecode(name), len(point)
+    return kind
 
 
 class WriteTurns:

@@ -3,11 +3,9 @@
 import logging
 import math
 import os
-import random
-import sqlite3
 import stat
-import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import cast
 
 from sqlalchemy import create_engine
@@ -15,13 +13,14 @@ from sqlalchemy.dialects import sqlite
 from sqlalchemy.engine import Connection, Dialect, Engine
 from sqlalchemy.pool import StaticPool
 
-from lcm_repo.errors import Error, StoreUnavailable
+from lcm_repo.errors import Error, StoreCorrupt, StoreUnavailable
 from lcm_repo.storage import migration, posix
 from lcm_repo.storage.backend import Access, Driver, Durability
 from lcm_repo.storage.path_lock import time_left
 from lcm_repo.storage.sqlite import errors
 from lcm_repo.storage.sqlite.connection import SharedConnection, connect, stored_revision
 from lcm_repo.storage.sqlite.index import FullTextIndex
+from lcm_repo.storage.sqlite.journal import use_wal_if_safe
 from lcm_repo.storage.unit_of_work import UnitOfWork
 
 log = logging.getLogger("lcm_repo")
@@ -44,6 +43,7 @@ class SQLiteBackend:
         self.name = path or ":memory:"
         self.durability: Durability = "full"
         self.index = FullTextIndex()
+        self.journal_note: str | None = None  # why WAL is not in use, or is unsafe here
         self._raw: SharedConnection | None = None
         self._engine: Engine | None = None
         self._connection: Connection | None = None
@@ -52,6 +52,7 @@ class SQLiteBackend:
         self._identity: tuple[int, int] | None = None
         self._busy_ms: int | None = None
         self._refusal: str | None = None
+        self._damaged = False
 
     @property
     def connected(self) -> bool:
@@ -90,6 +91,9 @@ class SQLiteBackend:
         raw = connect(self.path, timeout=time_left(deadline))
         try:
             raw.execute(f"PRAGMA synchronous = {self.durability}")
+            raw.execute(
+                "PRAGMA fullfsync = ON"
+            )  # on macOS, a plain fsync stops at the drive's cache
             raw.execute("PRAGMA foreign_keys = ON")
             raw.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES_KEPT}")
         except BaseException:
@@ -132,21 +136,11 @@ class SQLiteBackend:
             return
         if self._turns is None:
             self._turns = posix.WriteTurns(self.path + LOCK_SUFFIX, os.stat(self.path))
-        self._use_wal(deadline)
+        note = use_wal_if_safe(self.raw, self.path, deadline)
+        if note is not None and note != self.journal_note:
+            log.warning("%s", note)
+        self.journal_note = note
         self._ready_to_write = True
-
-    def _use_wal(self, deadline: float) -> None:
-        while True:
-            try:
-                mode = self.raw.execute("PRAGMA journal_mode = WAL").fetchall()[0][0]
-                break
-            except sqlite3.OperationalError as error:
-                # The switch fails at once, whatever the timeout, if another process is making it.
-                if errors.result_code(error) != sqlite3.SQLITE_BUSY or not time_left(deadline):
-                    raise
-                time.sleep(random.uniform(0.001, 0.02))
-        if mode != "wal":
-            log.warning("%s cannot use WAL and stays in %s mode, which is slower", self.name, mode)
 
     def prepare_to_migrate(self, work: UnitOfWork) -> None:
         """Nothing: the write lock already keeps other migrations out."""
@@ -159,6 +153,11 @@ class SQLiteBackend:
             self._wait_until(deadline)
             raw.execute("BEGIN")
             return cast(Driver, raw)
+        if self._damaged:
+            raise StoreCorrupt(
+                f"{self.name} is damaged, and writing could make it worse; close every handle on "
+                "it and run `lcm-repo doctor`"
+            )
         if not self._ready_to_write:
             self.prepare_to_write(deadline)
         if self._turns is not None and not self._turns.take(deadline):
@@ -176,16 +175,18 @@ class SQLiteBackend:
             self.raw.execute(f"PRAGMA busy_timeout = {steps * _BUSY_STEP_MS}").fetchall()
             self._busy_ms = steps * _BUSY_STEP_MS
 
-    def _check_same_file(self) -> None:
-        """SQLite would go on acknowledging writes to a file that no longer has a name."""
+    def _moved(self) -> bool:
         if self.path is None:
-            return
+            return False
         try:
             status = os.stat(self.path)
-            same = (status.st_dev, status.st_ino) == self._identity
-        except FileNotFoundError:
-            same = False
-        if not same:
+        except (FileNotFoundError, NotADirectoryError):
+            return True
+        return (status.st_dev, status.st_ino) != self._identity
+
+    def _check_same_file(self) -> None:
+        """SQLite would go on acknowledging writes to a file that no longer has a name."""
+        if self._moved():
             raise StoreUnavailable(
                 f"{self.path} was deleted, moved or replaced while open; put it back, or close "
                 "every handle on it and open it again"
@@ -210,21 +211,31 @@ class SQLiteBackend:
             connection.invalidate()
 
     def translate(self, error: Exception) -> Error | None:
-        return errors.translate(error, self.name)
+        ours = errors.translate(error, self.name)
+        if isinstance(ours, StoreCorrupt) and self._raw is not None:
+            self._damaged = True
+        return ours
 
     def teardown(self) -> Sequence[Callable[[], object]]:
         steps = [
             self._connection and self._connection.close,
             self._engine and self._engine.dispose,
+            self._raw and partial(self._empty_wal_if_moved, self._raw),
             self._raw and self._raw.really_close,
             self._turns and self._turns.close,
         ]
         self._forget()
         return [step for step in steps if step]
 
+    def _empty_wal_if_moved(self, raw: SharedConnection) -> None:
+        """Else SQLite leaves the WAL: lost to the moved file, and applied to any in its place."""
+        if self._moved():
+            raw.execute("PRAGMA busy_timeout = 0").fetchall()
+            raw.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+
     def _forget(self) -> None:
         self._connection = self._engine = self._raw = self._turns = None
-        self._ready_to_write = False
+        self._ready_to_write = self._damaged = False
 
     def closes_for_fork(self) -> bool:
         return self.path is not None

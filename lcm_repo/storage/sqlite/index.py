@@ -29,6 +29,8 @@ _CREATE = text(
 )
 _DROP = text(f"DROP TABLE IF EXISTS {TABLE}")
 _ADD = Prepared(text(f"INSERT INTO {TABLE} (rowid, words) VALUES (:id, :words)"))
+# FTS5 writes out at a savepoint. Left to the commit, its damage would look like the file's.
+_FLUSH = Prepared(text("SAVEPOINT lcm_index"))
 _MATCH = Prepared(
     text(
         f"SELECT rowid FROM {TABLE} WHERE {TABLE} MATCH :words AND rowid <= :through "
@@ -62,6 +64,17 @@ def _index_errors() -> Iterator[None]:
         ):
             raise IndexUnusableError(str(error)) from error
         raise
+
+
+def _drop_by_force(work: UnitOfWork) -> None:
+    """FTS5 must open a table to drop it. If it cannot, strike the table from the schema."""
+    work.execute(text("PRAGMA writable_schema = ON"))
+    try:
+        work.execute(text(f"DELETE FROM sqlite_master WHERE name = '{TABLE}'"))
+    finally:
+        work.execute(text("PRAGMA writable_schema = RESET"))
+    for part in ("data", "idx", "config"):
+        work.execute(text(f"DROP TABLE IF EXISTS {TABLE}_{part}"))
 
 
 class FullTextIndex:
@@ -112,12 +125,17 @@ class FullTextIndex:
         ]
         with _index_errors():
             work.execute_many(_ADD, rows)
+            work.execute(_FLUSH)
         work.execute(_ADVANCE, indexed_through=documents[-1].id)
         return bool(work.value(NEWEST_ID) > documents[-1].id)
 
     def reset(self, work: UnitOfWork) -> None:
+        try:
+            with _index_errors():
+                work.execute(_DROP)
+        except IndexUnusableError:
+            _drop_by_force(work)
         with _index_errors():
-            work.execute(_DROP)
             work.execute(_CREATE)
         work.execute(delete(index_state))
         work.execute(insert(index_state).values(version=INDEX_VERSION, indexed_through=0))
