@@ -17,20 +17,31 @@ if TYPE_CHECKING:
         StoreUnavailable,
     )
     from lcm_repo.records import (
+        Assertion,
+        AssertionState,
+        Citation,
+        Claim,
         Conversation,
         Debt,
         DepthTotal,
         Hit,
         Message,
         Page,
+        Relation,
         SessionInfo,
         Stats,
+        StoredRelation,
         Summary,
         SummaryHit,
+        View,
     )
     from lcm_repo.store import Store, open
 
 __all__ = [
+    "Assertion",
+    "AssertionState",
+    "Citation",
+    "Claim",
     "Conflict",
     "Conversation",
     "Debt",
@@ -41,6 +52,7 @@ __all__ = [
     "Message",
     "NotFound",
     "Page",
+    "Relation",
     "SchemaMismatch",
     "SessionInfo",
     "Stats",
@@ -50,8 +62,10 @@ __all__ = [
     "StoreCorrupt",
     "StoreFull",
     "StoreUnavailable",
+    "StoredRelation",
     "Summary",
     "SummaryHit",
+    "View",
     "open",
 ]
 

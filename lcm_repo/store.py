@@ -8,11 +8,14 @@ from lcm_repo.content.tokens import estimate_tokens
 from lcm_repo.errors import InvalidInput
 from lcm_repo.records import Stats
 from lcm_repo.repositories import checks, totals
+from lcm_repo.repositories.assertions import AssertionRepository
 from lcm_repo.repositories.base import UNSET, Unset
 from lcm_repo.repositories.lifecycle import LifecycleRepository
 from lcm_repo.repositories.messages import MessageRepository
+from lcm_repo.repositories.responses import ResponseRepository
 from lcm_repo.repositories.sessions import SessionRepository
 from lcm_repo.repositories.summaries import SummaryRepository
+from lcm_repo.repositories.views import ViewRepository
 from lcm_repo.storage import targets
 from lcm_repo.storage.backend import Durability
 from lcm_repo.storage.handle import Handle, Options
@@ -28,10 +31,13 @@ class Store:
     __slots__ = (
         "__weakref__",
         "_handle",
+        "assertions",
         "lifecycle",
         "messages",
+        "responses",
         "sessions",
         "summaries",
+        "views",
     )
 
     def __init__(self, handle: Handle) -> None:
@@ -40,6 +46,9 @@ class Store:
         self.sessions = SessionRepository(handle)
         self.summaries = SummaryRepository(handle)
         self.lifecycle = LifecycleRepository(handle)
+        self.assertions = AssertionRepository(handle)
+        self.views = ViewRepository(handle)
+        self.responses = ResponseRepository(handle)
 
     @property
     def owner(self) -> str:

@@ -4,7 +4,13 @@ from collections.abc import Iterator
 
 from sqlalchemy import func, insert, select
 
-from lcm_repo.repositories import appending, message_rows, session_rows, summary_graph
+from lcm_repo.repositories import (
+    appending,
+    message_copies,
+    message_rows,
+    session_rows,
+    summary_graph,
+)
 from lcm_repo.repositories.message_rows import IN_SESSION, LIVE, to_messages
 from lcm_repo.repositories.session_rows import Head
 from lcm_repo.storage.handle import Handle
@@ -35,6 +41,7 @@ def copy_history(work: UnitOfWork, handle: Handle, source: Head, copy: Head, at_
         session_rows.record_change(
             work, copy, messages=len(ids), tokens=int(tokens), last_seq=last_seq
         )
+        message_copies.link(work, source.pk, copy.pk)
         appending.index(work, handle, copy.pk, ids, _texts(work, copy.id))
     summary_graph.copy(work, source.pk, copy.pk, at_seq)
 

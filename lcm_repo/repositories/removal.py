@@ -5,7 +5,13 @@ Summaries can be carried between sessions, so both need an exclusive unit of wor
 
 from sqlalchemy import Text, bindparam, delete, exists, func, select, update
 
-from lcm_repo.repositories import session_rows, shared_bodies, summary_graph
+from lcm_repo.repositories import (
+    message_copies,
+    session_rows,
+    shared_bodies,
+    summary_graph,
+    view_rows,
+)
 from lcm_repo.repositories.base import now
 from lcm_repo.repositories.message_rows import IN_SESSION, LIVE
 from lcm_repo.repositories.session_rows import OWNED, Head
@@ -43,12 +49,16 @@ def rewind(work: UnitOfWork, head: Head, to_seq: int) -> int:
         work.execute(_HIDE, session_pk=head.pk, to_seq=to_seq, now=now())
         session_rows.record_change(work, head, messages=-count, tokens=-int(tokens))
         summary_graph.retire_after(work, head.pk, to_seq)
+        view_rows.retire_after(work, head.pk, to_seq)
+        message_copies.retire_after(work, head.pk, to_seq)
     return int(count)
 
 
 def delete_session(work: UnitOfWork, head: Head) -> None:
     """Delete a locked session. Foreign keys take its messages, and what cites them."""
     summary_graph.retire_all(work, head.pk)
+    view_rows.retire_all(work, head.pk)
+    message_copies.retire_after(work, head.pk, 0)
     body_pks = work.column(_SHARED_BODIES, session_pk=head.pk)
     conversation_pk = work.value(_CONVERSATION, session_pk=head.pk)
     work.execute(_DELETE, session_pk=head.pk)

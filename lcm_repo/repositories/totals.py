@@ -4,7 +4,16 @@ from sqlalchemy import func, select, union
 
 from lcm_repo.records import Stats
 from lcm_repo.repositories.session_rows import OWNED
-from lcm_repo.storage.schema import conversations, metadata, sessions, summaries
+from lcm_repo.repositories.view_rows import PUBLISHED
+from lcm_repo.storage.schema import (
+    assertions,
+    conversations,
+    metadata,
+    responses,
+    sessions,
+    summaries,
+    views,
+)
 from lcm_repo.storage.statements import OWNER, Prepared
 from lcm_repo.storage.unit_of_work import UnitOfWork
 
@@ -19,6 +28,9 @@ _STATS = Prepared(
         .correlate(None)
         .scalar_subquery(),
         select(func.count()).where(conversations.c.owner == OWNER).scalar_subquery(),
+        select(func.count()).where(assertions.c.owner == OWNER).scalar_subquery(),
+        select(func.count()).where(views.c.owner == OWNER, PUBLISHED).scalar_subquery(),
+        select(func.count()).where(responses.c.owner == OWNER).scalar_subquery(),
     ).where(OWNED)
 )
 _OWNERS = Prepared(
