@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from lcm_repo.engine import AgentCache, EngineCounters, LCMEngine, SummaryRequest
     from lcm_repo.errors import (
         Conflict,
         Error,
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from lcm_repo.store import Store, open
 
 __all__ = [
+    "AgentCache",
     "Assertion",
     "AssertionState",
     "Citation",
@@ -46,9 +48,11 @@ __all__ = [
     "Conversation",
     "Debt",
     "DepthTotal",
+    "EngineCounters",
     "Error",
     "Hit",
     "InvalidInput",
+    "LCMEngine",
     "Message",
     "NotFound",
     "Page",
@@ -65,6 +69,7 @@ __all__ = [
     "StoredRelation",
     "Summary",
     "SummaryHit",
+    "SummaryRequest",
     "View",
     "open",
 ]

@@ -1,0 +1,173 @@
+"""What the sync and async engines share: their state, and their operations as `Steps`."""
+
+import logging
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any, NoReturn
+
+from msgspec import Struct
+
+from lcm_repo.content.codec import decode, encode_object
+from lcm_repo.engine import tool_schemas
+from lcm_repo.engine.assembly import count_all
+from lcm_repo.engine.compaction import Compaction
+from lcm_repo.engine.extractive import extractive_summarizer
+from lcm_repo.engine.recall import Recall
+from lcm_repo.engine.rollover import roll_over
+from lcm_repo.engine.steps import Steps
+from lcm_repo.engine.summarizers import SummaryRequest
+from lcm_repo.engine.tool_schemas import ToolFormat
+from lcm_repo.errors import Conflict, InvalidInput
+from lcm_repo.records import Conversation, ParentKind, SessionInfo
+from lcm_repo.repositories import checks
+from lcm_repo.repositories.sessions import new_session_id
+from lcm_repo.storage.targets import Target
+from lcm_repo.store import Store, open
+
+log = logging.getLogger(__name__)
+
+
+class EngineCounters(Struct, frozen=True):
+    """What one engine has done since it was made, cloned or rebound."""
+
+    compactions: int = 0
+    summaries: int = 0
+    summarizer_calls: int = 0
+    fallbacks: int = 0
+    tool_calls: int = 0
+
+
+class EngineBase:
+    """An engine apart from its handle, which each operation is given."""
+
+    def __init__(
+        self,
+        max_tokens: int,
+        summarizer: Callable[[SummaryRequest], object] | None,
+        model: str | None,
+        provider: str | None,
+    ) -> None:
+        self.max_tokens = max_tokens
+        self.model = checks.optional_name(model, "model")
+        self.provider = checks.optional_name(provider, "provider")
+        self._summarizer = extractive_summarizer if summarizer is None else summarizer
+        if not callable(self._summarizer):
+            raise InvalidInput("summarizer must be a function from a SummaryRequest to a string")
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        """Reset all that is not a setting."""
+        self._session_id: str | None = None
+        self._counts: Counter[str] = Counter()
+        self._counts_lock = threading.Lock()
+
+    def _settings_into(self, clone: "EngineBase") -> None:
+        vars(clone).update(vars(self))
+        clone._start_afresh()
+
+    @property
+    def max_tokens(self) -> int:
+        """The most that a context may cost. It can be changed, as when the model does."""
+        return self._max_tokens
+
+    @max_tokens.setter
+    def max_tokens(self, value: int) -> None:
+        self._max_tokens = min(checks.count(value, "max_tokens", least=1), 2**40)
+
+    @property
+    def session_id(self) -> str | None:
+        """The engine's session; `None` until `start_session`."""
+        return self._session_id
+
+    @property
+    def counters(self) -> EngineCounters:
+        """This engine's own counts, as of now."""
+        with self._counts_lock:
+            return EngineCounters(**self._counts)
+
+    def tools(self, format: ToolFormat = "openai") -> list[dict[str, Any]]:
+        """The recall tools' schemas, for Chat Completions, Responses or Anthropic."""
+        return tool_schemas.schemas(format)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("an engine cannot be pickled; make one in the process that uses it")
+
+    def _count(self, **amounts: int) -> None:
+        with self._counts_lock:
+            self._counts.update({name: int(amount) for name, amount in amounts.items()})
+
+    def _session(self, store: Store) -> str:
+        store._handle.check_open()
+        if (session_id := self._session_id) is None:
+            raise InvalidInput("this engine has no session; call start_session first")
+        return session_id
+
+    def _start_session(
+        self,
+        store: Store,
+        session_id: str | None,
+        parent_id: str | None,
+        parent_kind: ParentKind | None,
+    ) -> SessionInfo:
+        name = checks.optional_name(session_id, "session_id") or new_session_id()
+        session = store.sessions.get(name)
+        if session is None:
+            try:
+                session = store.sessions.create(
+                    name, model=self.model, parent_id=parent_id, parent_kind=parent_kind
+                )
+            except Conflict:  # another engine has just made it
+                if (session := store.sessions.get(name)) is None:
+                    raise
+        self._session_id = name
+        return session
+
+    def _compaction(self, store: Store) -> Compaction:
+        labels = {"model": self.model, "provider": self.provider}
+        return Compaction(
+            store,
+            self._session(store),
+            self._max_tokens,
+            self._summarizer,
+            {name: value for name, value in labels.items() if value is not None},
+            self._count,
+        )
+
+    def _rollover(self, store: Store, new_id: str | None) -> Steps[Conversation]:
+        name = checks.optional_name(new_id, "new_session_id") or new_session_id()
+        conversation = yield from roll_over(self._compaction(store), name)
+        self._session_id = name
+        return conversation
+
+    def _call_tool(self, store: Store, name: str, arguments: object) -> str:
+        recall = Recall(store, self._session(store), self._max_tokens)
+        self._count(tool_calls=1)
+        return recall.call(name, arguments)
+
+
+def count_tokens(store: Store, bodies: Iterable[object]) -> int:
+    """The handle's count for bodies as they would be stored."""
+    given = checks.items(bodies, "bodies")
+    return count_all(store._handle, (decode(encode_object(body, "each body")) for body in given))
+
+
+def open_like(store: Store, target: Target) -> Store:
+    """Open another database with the owner and options of `store`."""
+    options = store._handle.options
+    return open(
+        target,
+        owner=options.owner,
+        read_only=options.read_only,
+        timeout=options.timeout,
+        token_counter=options.token_counter,
+        max_responses=options.max_responses,
+    )
+
+
+def leave(store: Store) -> None:
+    """Close the handle that a rebind replaced. The rebind stands even if that fails."""
+    try:
+        store.close()
+    except ExceptionGroup:
+        log.exception("closing the engine's previous database failed")

@@ -1,0 +1,110 @@
+"""The compaction loop: read, plan, summarise, store, and read again."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from lcm_repo.content.exchanges import awaits_results
+from lcm_repo.content.shapes import Body
+from lcm_repo.engine import drafting
+from lcm_repo.engine.assembly import Layout
+from lcm_repo.engine.planning import Job, Plan, too_small
+from lcm_repo.engine.steps import Steps
+from lcm_repo.engine.summarizers import SummaryRequest
+from lcm_repo.errors import Conflict, InvalidInput
+from lcm_repo.store import Store
+
+
+@dataclass
+class Compaction:
+    """One call's work on one session. Each summary commits alone, so it may stop anywhere."""
+
+    store: Store
+    session_id: str
+    max_tokens: int
+    summarizer: Callable[[SummaryRequest], object]
+    labels: dict[str, Any]
+    count: Callable[..., None]
+    written: int = field(default=0, init=False)
+    _last_id: int | None = field(default=None, init=False)
+
+    def context(self) -> Steps[list[Body]]:
+        layout = self._read()
+        if layout.excess > 0:
+            self._check_allowed()
+            layout = yield from self._settle(layout, keep_tail=True)
+        if layout.excess > 0:
+            raise too_small(layout.excess)
+        return layout.bodies()
+
+    def compact(self) -> Steps[int]:
+        self._check_allowed()
+        yield from self._settle(self._read(), keep_tail=True)
+        return self.written
+
+    def drain(self) -> Steps[Layout]:
+        """Summarise all but the leading system messages."""
+        self._check_allowed()
+        return (yield from self._settle(self._read(), keep_tail=False))
+
+    def _read(self) -> Layout:
+        return Layout.read(self.store._handle, self.session_id, self.max_tokens)
+
+    def _check_allowed(self) -> None:
+        handle = self.store._handle
+        handle.check_open()
+        handle.check_writable()
+        if handle.factory.in_transaction:
+            raise Conflict(
+                "cannot compact inside transaction(), where other writers would wait for the "
+                "summarizer; make this call after the block"
+            )
+
+    def _settle(self, layout: Layout, *, keep_tail: bool) -> Steps[Layout]:
+        least = drafting.cost_of(self.store._handle)
+        begun = False
+        while layout.pieces or layout.seen.roots:
+            if not keep_tail:
+                _check_answered(layout)
+            plan = Plan(layout, self.max_tokens, least)
+            jobs = plan.condensation(self._last_id)
+            if not jobs:
+                jobs = plan.leaves(begun=begun, keep_tail=keep_tail)
+                begun = True
+            if not jobs:
+                break
+            refusal = yield from self._write_all(jobs, plan.limit)
+            before, layout = layout.seen.version, self._read()
+            if refusal is not None and layout.seen.version == before:
+                raise refusal  # no other writer explains it
+        return layout
+
+    def _write_all(self, jobs: list[Job], limit: int) -> Steps[Conflict | InvalidInput | None]:
+        """Stop at the first refusal: another engine, or a rewind, got to the sources first."""
+        for job in jobs:
+            draft = yield from drafting.draft(
+                self.store._handle, self.summarizer, job.source, depth=job.depth, limit=limit
+            )
+            self.count(summarizer_calls=min(draft.attempt, drafting.ATTEMPTS))
+            try:
+                self._last_id = self.store.summaries.add(
+                    self.session_id,
+                    draft.text,
+                    message_ids=job.message_ids,
+                    summary_ids=job.summary_ids,
+                    metadata={**self.labels, **draft.metadata},
+                ).id
+            except (Conflict, InvalidInput) as refusal:
+                return refusal
+            self.count(compactions=not self.written, summaries=1, fallbacks=draft.fallback)
+            self.written += 1
+        return None
+
+
+def _check_answered(layout: Layout) -> None:
+    seen = layout.seen
+    if seen.whole and seen.tail and awaits_results([message.body for message in seen.tail[-1]]):
+        raise Conflict(
+            "the session ends with a tool call that awaits its result; append that, or pop the "
+            "call, before rolling over"
+        )

@@ -1,0 +1,143 @@
+"""The engine that applications hold."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+from lcm_repo.engine import steps
+from lcm_repo.engine.base import EngineBase, count_tokens, leave, open_like
+from lcm_repo.engine.summarizers import Summarizer
+from lcm_repo.errors import InvalidInput
+from lcm_repo.records import Conversation, Message, ParentKind, SessionInfo
+from lcm_repo.repositories.base import UNSET, Unset
+from lcm_repo.storage.targets import Target
+from lcm_repo.store import Store, open
+
+
+class LCMEngine(EngineBase):
+    """Keeps one agent's context within `max_tokens`, and every word of it within reach.
+
+    `target` is what `lcm_repo.open` takes, or a `Store`, which is cloned with its owner and its
+    token counter. With no `summarizer`, an extractive one that needs no model is used. `model` and
+    `provider` name the agent's model, and are recorded on the summaries that the engine writes.
+    """
+
+    def __init__(
+        self,
+        target: Target | Store,
+        *,
+        max_tokens: int = 8_000,
+        summarizer: Summarizer | None = None,
+        model: str | None = None,
+        provider: str | None = None,
+    ) -> None:
+        if steps.is_async(summarizer):
+            raise InvalidInput("an async summarizer needs lcm_repo.aio.LCMEngine")
+        super().__init__(max_tokens, summarizer, model, provider)
+        self._store = target.clone() if isinstance(target, Store) else open(target)
+
+    @property
+    def store(self) -> Store:
+        """The engine's own handle, which closes with it."""
+        return self._store
+
+    @property
+    def closed(self) -> bool:
+        """Whether this engine has been shut down. Its clones may still be open."""
+        return self._store.closed
+
+    def start_session(
+        self,
+        session_id: str | None = None,
+        *,
+        parent_id: str | None = None,
+        parent_kind: ParentKind | None = None,
+    ) -> SessionInfo:
+        """Resume a session, or make it with this parent. With no id, one is made up."""
+        return self._start_session(self._store, session_id, parent_id, parent_kind)
+
+    def append(self, body: object, *, key: str | None = None) -> Message:
+        """Store a message in the session, as `messages.append` does. It never compacts."""
+        store = self._store
+        return store.messages.append(self._session(store), body, key=key)
+
+    def extend(
+        self, bodies: Iterable[object], *, keys: Iterable[str | None] | None = None
+    ) -> list[Message]:
+        """As `append` for each body, all or nothing."""
+        store = self._store
+        return store.messages.extend(self._session(store), bodies, keys=keys)
+
+    def context(self) -> list[dict[str, Any]]:
+        """The bodies to send to the model, well formed and within `max_tokens`.
+
+        They are the leading system messages, the root summaries, pinned messages, and the rest
+        verbatim. Compacts first if they do not fit, which inside `transaction()` raises
+        `Conflict`. Raises `InvalidInput` if the system and pinned messages leave too little room.
+        """
+        return steps.run(self._compaction(self._store).context())
+
+    def compact(self) -> int:
+        """Compact now, even if the context fits. Returns how many summaries were written."""
+        return steps.run(self._compaction(self._store).compact())
+
+    def rollover(self, new_session_id: str | None = None) -> Conversation:
+        """Summarise the rest of the session, and continue in a new one.
+
+        That starts with the same leading system messages and the summaries. Pins stay behind.
+        Raises `Conflict` if a call awaits its result, or the conversation has already moved on.
+        """
+        return steps.run(self._rollover(self._store, new_session_id))
+
+    def count_tokens(self, bodies: Iterable[object]) -> int:
+        """The count that `max_tokens` is held to."""
+        return count_tokens(self._store, bodies)
+
+    def call_tool(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> str:
+        """Run a recall tool, with arguments as a mapping or JSON text, and return JSON text.
+
+        A model's mistake gives `{"error": ...}`. A failure of the store raises.
+        """
+        return self._call_tool(self._store, name, arguments)
+
+    def clone_for_agent(self, *, owner: str | Unset = UNSET) -> Self:
+        """An engine with copies of these settings, its own lease and no session. No I/O."""
+        clone = object.__new__(type(self))
+        self._settings_into(clone)
+        clone._store = self._store.clone(owner=owner)
+        return clone
+
+    def rebind(self, target: Target | Store) -> None:
+        """Move to another database, with no session. Clones stay; a failure changes nothing.
+
+        A path or URL is opened with the present owner and options. A `Store` brings its own.
+        """
+        old = self._store
+        old._handle.check_open()
+        new = target.clone() if isinstance(target, Store) else open_like(old, target)
+        self._start_afresh()
+        self._store = new
+        leave(old)
+
+    def close(self) -> None:
+        """Release this engine's handle. Idempotent; its clones go on."""
+        self._store.close()
+
+    def shutdown(self) -> None:
+        """The same as `close`."""
+        self.close()
+
+    def __enter__(self) -> Self:
+        self._store.__enter__()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __copy__(self) -> Self:
+        return self.clone_for_agent()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self.clone_for_agent()
+
+    def __repr__(self) -> str:
+        return f"<LCMEngine session={self._session_id!r} on {self._store!r}>"

@@ -1,0 +1,19 @@
+"""Ready summarizers for `LCMEngine`, and the types for writing your own."""
+
+from lcm_repo.engine.extractive import extractive_summarizer
+from lcm_repo.engine.summarizers import (
+    AsyncSummarizer,
+    Summarizer,
+    SummaryRequest,
+    anthropic_summarizer,
+    openai_summarizer,
+)
+
+__all__ = [
+    "AsyncSummarizer",
+    "Summarizer",
+    "SummaryRequest",
+    "anthropic_summarizer",
+    "extractive_summarizer",
+    "openai_summarizer",
+]
