@@ -119,6 +119,8 @@ def open(
     durability: Durability | None = None,
     token_counter: Callable[[dict[str, Any]], int] | None = None,
     max_responses: int | None = None,
+    schema: str | None = None,
+    pool_size: int | None = None,
 ) -> Store:
     """Open a path, `":memory:"` or a URL, creating and migrating the database as needed.
 
@@ -126,6 +128,10 @@ def open(
     seconds. `durability` belongs to the database: `None` takes what is already open, else
     `"full"`, and naming another raises `Conflict`. Another program's database, or a newer
     release's, raises `SchemaMismatch` and is left untouched.
+
+    On PostgreSQL the target may also be the host's own `Engine`, which is never disposed.
+    `schema` names where the tables are, and `pool_size` bounds the connections (10 by default).
+    A URL can carry both, as `?schema=agents&pool_size=4`.
     """
     if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not timeout >= 0:
         raise InvalidInput(f"timeout must be a number of seconds, not {timeout!r:.80}")
@@ -139,4 +145,5 @@ def open(
         max_responses=checks.optional_count(max_responses, "max_responses", None, least=1),
     )
     checks.choice(durability, "durability", ("full", "normal", None))
-    return Store(Handle.open(targets.factory_for(target), options, durability))
+    factory = targets.factory_for(target, schema=schema, pool_size=pool_size)
+    return Store(Handle.open(factory, options, durability))

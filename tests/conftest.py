@@ -1,7 +1,10 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 import lcm_repo
+from tests.postgres.server import running_server
 
 settings.register_profile(
     "seeded",
@@ -19,10 +22,43 @@ def path(tmp_path):
     return tmp_path / "agent.db"
 
 
-@pytest.fixture(params=["sqlite"])
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return failed_if_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return failed_if_skipped((yield))
+
+
+def failed_if_skipped(report):
+    """Where everything is meant to be installed, a skip would hide an untested feature."""
+    skipped = report.skipped and not hasattr(report, "wasxfail")
+    if skipped and os.environ.get("LCM_REPO_REQUIRE_ALL") == "1":
+        report.outcome = "failed"
+        report.longrepr = f"{report.longrepr[2]}, and LCM_REPO_REQUIRE_ALL=1 allows no skip"
+    return report
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with running_server() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(request, postgres_server):
+    """A new PostgreSQL database. If `store` is to migrate it anyway, it is copied ready-made."""
+    template = "migrated" if "store" in request.fixturenames else "template1"
+    with postgres_server.database(f"TEMPLATE {template}") as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
 def target(request):
     """A new database on each backend, as a string. A test that uses it is a contract test."""
-    return str(request.getfixturevalue("path"))
+    return str(request.getfixturevalue("path" if request.param == "sqlite" else "postgres_url"))
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     from sqlalchemy.engine import Connection, Dialect, Engine
+    from sqlalchemy.orm import Session
 
     from lcm_repo.content.query import Entry
     from lcm_repo.errors import Error
@@ -111,8 +112,11 @@ class Backend(Protocol):
     def prepare_to_migrate(self, work: UnitOfWork) -> None:
         """Keep every other migration out until this transaction ends."""
 
-    def begin(self, connection: Connection, access: Access, owner: str, deadline: float) -> Driver:
-        """Start a transaction."""
+    def finish_migration(self, work: UnitOfWork) -> None:
+        """Bring what the backend keeps beside the tables into line with them."""
+
+    def begin(self, session: Session, access: Access, owner: str, deadline: float) -> Driver:
+        """Start a transaction that the session's `commit` ends. It may bind the session anew."""
 
     def admit(self, driver: Driver, owner: str, deadline: float) -> None:
         """Extend an exclusive transaction to a further owner."""

@@ -82,7 +82,7 @@ class UnitOfWorkFactory:
         deadline = time.monotonic() + timeout
         if (outer := self._thread.transaction) is not None:
             self.check(token)
-            return self._run_within(outer, owner, deadline, access, action)
+            return self._run_within(outer, owner, deadline, action)
         transaction = Transaction(self.backend, owner, explicit=False)
         try:
             self._begin(transaction, token, owner, deadline, access)
@@ -104,7 +104,7 @@ class UnitOfWorkFactory:
         deadline = time.monotonic() + timeout
         if (outer := self._thread.transaction) is not None:
             self.check(token)
-            yield from self._savepoint(outer, owner, deadline, access)
+            yield from self._savepoint(outer, owner, deadline)
             return
         transaction = Transaction(self.backend, owner, explicit=True)
         try:
@@ -129,16 +129,11 @@ class UnitOfWorkFactory:
             raise translated(self.backend, error)  # noqa: B904 - `translated` sets the cause
 
     def _run_within(
-        self,
-        outer: Transaction,
-        owner: str,
-        deadline: float,
-        access: Access,
-        action: Callable[[UnitOfWork], T],
+        self, outer: Transaction, owner: str, deadline: float, action: Callable[[UnitOfWork], T]
     ) -> T:
         savepoint = None
         try:
-            outer.join(access, owner, deadline)
+            outer.join(owner, deadline)
             savepoint = outer.savepoint()
             result = action(outer.work(owner))
             outer.release(savepoint)
@@ -149,10 +144,8 @@ class UnitOfWorkFactory:
             raise ours  # noqa: B904 - `translated` sets the cause
         return result
 
-    def _savepoint(
-        self, outer: Transaction, owner: str, deadline: float, access: Access
-    ) -> Iterator[None]:
-        self._run_within(outer, owner, deadline, access, lambda _: None)
+    def _savepoint(self, outer: Transaction, owner: str, deadline: float) -> Iterator[None]:
+        self._run_within(outer, owner, deadline, lambda _: None)
         with self.translating():
             savepoint = outer.savepoint()
         try:
@@ -176,7 +169,7 @@ class UnitOfWorkFactory:
             self.lock.release()
         session = transaction.session = self._sessions()
         session.bind = bind
-        transaction.driver = self.backend.begin(session.connection(), access, owner, deadline)
+        transaction.driver = self.backend.begin(session, access, owner, deadline)
 
     def _finish(self, transaction: Transaction, *, failed: bool) -> None:
         """Undo whatever part of `_begin` happened. Safe to repeat."""

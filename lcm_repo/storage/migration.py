@@ -47,6 +47,7 @@ def upgrade(work: UnitOfWork) -> None:
         config.attributes["connection"] = work.session.connection()
         config.attributes["schema"] = backend.schema
         command.upgrade(config, "head")
+    backend.finish_migration(work)
 
 
 def script_location() -> Path:

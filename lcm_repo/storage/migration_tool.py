@@ -33,5 +33,6 @@ def connection_for(target: str) -> Iterator[tuple[Connection, str | None]]:
         migration.is_current(revision, backend.name, may_migrate=True)
         with factory.transaction(lease.token, _OWNER, _TIMEOUT, Access.EXCLUSIVE):
             yield factory.run(lease.token, _OWNER, _TIMEOUT, Access.WRITE, claim), backend.schema
+            factory.run(lease.token, _OWNER, _TIMEOUT, Access.WRITE, backend.finish_migration)
     finally:
         lease.release(_TIMEOUT)

@@ -2,34 +2,63 @@
 
 import os
 import re
+from typing import cast
 
-from sqlalchemy.engine import make_url
+from sqlalchemy.engine import Engine, make_url
 from sqlalchemy.exc import ArgumentError
 
-from lcm_repo.errors import InvalidInput
+from lcm_repo.errors import InvalidInput, StoreUnavailable
 from lcm_repo.storage import registry
 from lcm_repo.storage.factory import UnitOfWorkFactory
 from lcm_repo.storage.sqlite import SQLiteBackend
 
-Target = str | os.PathLike[str]
+Target = str | os.PathLike[str] | Engine
 
 _MEMORY = ":memory:"
 _URL_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9]+)(?:\+\w+)?://")
 
 
-def factory_for(target: Target) -> UnitOfWorkFactory:
+def factory_for(
+    target: Target, *, schema: str | None = None, pool_size: int | None = None
+) -> UnitOfWorkFactory:
     """The one factory for a database, however its path is spelt."""
+    if isinstance(target, Engine):
+        return _on_postgres(target, schema, pool_size)
     if not isinstance(target, str | os.PathLike):
-        raise InvalidInput(f"target must be a path or a URL, not {type(target).__name__}")
+        raise InvalidInput(
+            f"target must be a path, a URL or a SQLAlchemy Engine, not {type(target).__name__}"
+        )
     location = os.fsdecode(target)
     if scheme := _URL_SCHEME.match(location):
+        if scheme[1] in ("postgres", "postgresql"):
+            return _on_postgres(location, schema, pool_size)
         if scheme[1] != "sqlite":
-            raise InvalidInput(f"{scheme[1]}:// is not supported; give a path or a sqlite:/// URL")
+            raise InvalidInput(
+                f"{scheme[1]}:// is not supported; give a path, sqlite:/// or postgresql://"
+            )
         location = _path_in(location)
+    if schema is not None or pool_size is not None:
+        raise InvalidInput("schema and pool_size are for PostgreSQL; leave them out for SQLite")
     if location == _MEMORY:
         return registry.factory_for(object(), lambda: SQLiteBackend(None))
     path = _canonical(location)
     return registry.factory_for(path, lambda: SQLiteBackend(path))
+
+
+def _on_postgres(target: str | Engine, schema: object, pool_size: object) -> UnitOfWorkFactory:
+    try:
+        import psycopg  # noqa: F401
+    except ImportError as error:
+        raise StoreUnavailable(
+            "PostgreSQL needs psycopg; install it with `pip install 'lcm-repo[postgres]'`"
+        ) from error
+    from lcm_repo.storage.postgres import PostgresBackend, address_of
+
+    address = address_of(target, schema, pool_size)
+    factory = registry.factory_for(address.key, lambda: PostgresBackend(address))
+    backend = cast(PostgresBackend, factory.backend)
+    backend.settle_pool_size(address.pool_size, first=not factory.leases)
+    return factory
 
 
 def _path_in(location: str) -> str:

@@ -8,7 +8,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from lcm_repo.errors import Conflict, Error, StoreUnavailable
-from lcm_repo.storage.backend import Access, Backend, Driver
+from lcm_repo.storage.backend import Backend, Driver
 from lcm_repo.storage.unit_of_work import UnitOfWork
 
 
@@ -63,7 +63,7 @@ class Transaction:
     def work(self, owner: str) -> UnitOfWork:
         return UnitOfWork(self._backend, self.session, self.driver, owner, self.after_commit)
 
-    def join(self, access: Access, owner: str, deadline: float) -> None:
+    def join(self, owner: str, deadline: float) -> None:
         """Check that a further call may run in this transaction."""
         if not self.explicit:
             raise Conflict(
@@ -76,7 +76,7 @@ class Transaction:
                 "within one, and use lcm_repo.aio's run_transaction instead"
             )
         self._check_alive()
-        if access is not Access.READ and owner not in self._owners:
+        if owner not in self._owners:  # a read too, since a write may come to depend on it
             self._backend.admit(self.driver, owner, deadline)
             self._owners.append(owner)
 
@@ -112,6 +112,7 @@ class Transaction:
             cause.add_note(f"Rolling back to the savepoint failed too: {error}")
         else:
             self._failure = None
+            del self._owners[1:]  # locks taken since the savepoint have gone with it
 
     def _check_alive(self) -> None:
         if self.inherited:

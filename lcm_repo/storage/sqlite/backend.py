@@ -11,6 +11,7 @@ from typing import cast
 from sqlalchemy import create_engine
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.engine import Connection, Dialect, Engine
+from sqlalchemy.orm import Session
 from sqlalchemy.pool import StaticPool
 
 from lcm_repo.errors import Error, StoreCorrupt, StoreUnavailable
@@ -145,7 +146,11 @@ class SQLiteBackend:
     def prepare_to_migrate(self, work: UnitOfWork) -> None:
         """Nothing: the write lock already keeps other migrations out."""
 
-    def begin(self, connection: Connection, access: Access, owner: str, deadline: float) -> Driver:
+    def finish_migration(self, work: UnitOfWork) -> None:
+        """Nothing: the search index is made when it is first filled."""
+
+    def begin(self, session: Session, access: Access, owner: str, deadline: float) -> Driver:
+        session.connection()
         raw = self.raw
         if raw.in_transaction:
             raw.rollback()

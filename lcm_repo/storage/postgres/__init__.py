@@ -1,0 +1,9 @@
+"""The PostgreSQL backend: a pool of connections, with writers kept apart by the server's locks.
+
+Importing this package imports psycopg, so only `targets` does, and only when it is asked to.
+"""
+
+from lcm_repo.storage.postgres.address import Address, address_of
+from lcm_repo.storage.postgres.backend import PostgresBackend
+
+__all__ = ["Address", "PostgresBackend", "address_of"]

@@ -1,0 +1,190 @@
+"""Transactions on PostgreSQL.
+
+Writers run at READ COMMITTED under their owner's advisory lock: shared for a single write, which
+locks the rows that it depends on, and exclusive otherwise. Every setting is local to the
+transaction, so a pooler or a host gets its connection back unchanged.
+"""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from typing import cast
+
+import psycopg
+from psycopg.sql import Identifier
+from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
+from sqlalchemy.engine import Dialect, Engine
+from sqlalchemy.orm import Session
+
+from lcm_repo.errors import Conflict, Error, StoreUnavailable
+from lcm_repo.storage.backend import Access, Driver, Durability
+from lcm_repo.storage.path_lock import time_left
+from lcm_repo.storage.postgres import errors, locks
+from lcm_repo.storage.postgres.address import Address
+from lcm_repo.storage.postgres.driver import PostgresDriver
+from lcm_repo.storage.postgres.index import WordIndex
+from lcm_repo.storage.postgres.pool import GRACE, Pool
+from lcm_repo.storage.schema import VERSION_TABLE, messages
+from lcm_repo.storage.unit_of_work import UnitOfWork
+
+_DIALECT = PGDialect_psycopg(paramstyle="pyformat")  # type: ignore[no-untyped-call]
+# Each statement has an index meant for it, which stale statistics must not rule out.
+_PLANNING = "SET LOCAL enable_seqscan = off; SET LOCAL jit = off"
+_DURABILITY = {
+    "full": "SELECT set_config('synchronous_commit', 'on', true) "
+    "WHERE current_setting('synchronous_commit') <> 'remote_apply'",
+    "normal": "SET LOCAL synchronous_commit = off",
+}
+# The catalog is read as a table, since a lookup by name can miss what was only just committed.
+_SCHEMA_WITH_TABLE = """
+    SELECT nspname FROM pg_catalog.pg_class JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
+    WHERE relname = %(table)s AND nspname = ANY (
+        CASE WHEN %(schema)s::name IS NULL THEN current_schemas(false)
+        ELSE ARRAY[%(schema)s::name] END)
+    ORDER BY array_position(current_schemas(false), nspname) LIMIT 1
+"""
+_SCHEMA_EXISTS = "SELECT FROM pg_catalog.pg_namespace WHERE nspname = %(schema)s"
+
+
+class PostgresBackend:
+    """One schema of one database."""
+
+    serial = False
+    dialect: Dialect = _DIALECT
+
+    def __init__(self, address: Address) -> None:
+        self.name = address.name
+        self.schema = address.schema  # if none is named, `revision` finds it before any write
+        self.durability: Durability = "full"
+        self.index = WordIndex()
+        self._pool = Pool(address)
+
+    @property
+    def connected(self) -> bool:
+        return self._pool.is_open
+
+    def settle_pool_size(self, wanted: int | None, *, first: bool) -> None:
+        """The first handle chooses the size, and later ones must agree."""
+        if first:
+            self._pool.resize(wanted)
+        elif wanted not in (None, size := self._pool.line.size):
+            raise Conflict(f"{self.name} is already open with pool_size={size}; pass that or None")
+
+    def connect(self, *, create: bool, deadline: float) -> Engine:
+        return self._pool.open()
+
+    def revision(self, work: UnitOfWork) -> str | None:
+        driver = cast(PostgresDriver, work.driver)
+        encoding = driver.raw.info.parameter_status("server_encoding")
+        if encoding != "UTF8":
+            raise StoreUnavailable(
+                f"{self.name} has the encoding {encoding}, which cannot hold every message; "
+                "use a database created with ENCODING 'UTF8'"
+            )
+        home = self._schema_with(driver, VERSION_TABLE)
+        self.schema = self.schema or home or self._default_schema(driver)
+        if home is None:
+            return None
+        table = Identifier(home, VERSION_TABLE).as_string()
+        rows = driver.execute(f"SELECT version_num FROM {table}").fetchall()
+        return str(rows[0][0]) if rows else None
+
+    def _schema_with(self, driver: Driver, table: str) -> str | None:
+        names = {"table": table, "schema": self.schema}
+        rows = driver.execute(_SCHEMA_WITH_TABLE, names).fetchall()
+        return rows[0][0] if rows else None
+
+    def _default_schema(self, driver: PostgresDriver) -> str:
+        [(schema,)] = driver.execute("SELECT current_schema()").fetchall()
+        if schema is None:
+            raise StoreUnavailable(
+                f"the role has no schema on its search_path in {self.name}; name one with `schema`"
+            )
+        return str(schema)
+
+    def prepare_to_write(self, deadline: float) -> None:
+        """Nothing: each transaction sets up what it needs."""
+
+    def prepare_to_migrate(self, work: UnitOfWork) -> None:
+        assert self.schema is not None
+        driver, schema = cast(PostgresDriver, work.driver), Identifier(self.schema).as_string()
+        driver.execute(locks.lock(self.schema, "migration"))
+        # IF NOT EXISTS would demand the right to create one even where it does exist.
+        if not driver.execute(_SCHEMA_EXISTS, {"schema": self.schema}).rowcount:
+            driver.execute(f"CREATE SCHEMA {schema}")
+        driver.execute(f"SET LOCAL search_path = {schema}")
+
+    def finish_migration(self, work: UnitOfWork) -> None:
+        if self._schema_with(work.driver, messages.name):
+            self.index.install(work)
+        else:
+            self.index.uninstall(work)
+
+    def begin(self, session: Session, access: Access, owner: str, deadline: float) -> Driver:
+        driver = self._begin_on_live_connection(access, owner, deadline)
+        driver.writes = access is not Access.READ
+        session.bind = driver.connection
+        session.connection()
+        return driver
+
+    def _begin_on_live_connection(
+        self, access: Access, owner: str, deadline: float
+    ) -> PostgresDriver:
+        """Nothing has been done yet, so a connection that was cut while idle can be replaced."""
+        spare = self._pool.line.size + 1
+        while True:
+            driver = self._pool.borrow(deadline)
+            answer_by = max(deadline, time.monotonic()) + GRACE
+            try:
+                if driver.begin(self._preamble(access, owner, deadline), answer_by):
+                    return driver
+            except psycopg.Error:
+                if not (driver.raw.closed and spare):
+                    raise
+                spare -= 1
+            else:
+                raise StoreUnavailable(
+                    f"{self.name} did not answer within the timeout; check the server, and that "
+                    "any pooler before it has a connection free"
+                )
+
+    def _preamble(self, access: Access, owner: str, deadline: float) -> str:
+        settings = f"{_lock_timeout(deadline)}; {_PLANNING}"
+        if access is Access.READ:
+            return f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {settings}"
+        lock = locks.lock(self.schema, "owner", owner, shared=access is Access.WRITE)
+        durability = _DURABILITY[self.durability]
+        return f"BEGIN ISOLATION LEVEL READ COMMITTED; {settings}; {durability}; {lock}"
+
+    def admit(self, driver: Driver, owner: str, deadline: float) -> None:
+        ours = cast(PostgresDriver, driver)
+        if ours.writes:
+            ours.execute(f"{_lock_timeout(deadline)}; {locks.lock(self.schema, 'owner', owner)}")
+
+    def in_transaction(self, driver: Driver) -> bool:
+        return cast(PostgresDriver, driver).in_transaction
+
+    def end(self, *, failed: bool) -> None:
+        driver = self._pool.give_back()
+        if driver is not None and driver.aborted and not failed:
+            raise StoreUnavailable(
+                f"a failure within the transaction made {self.name} roll all of it back; "
+                "start it again"
+            )
+
+    def translate(self, error: Exception) -> Error | None:
+        return errors.translate(error, self.name)
+
+    def teardown(self) -> Sequence[Callable[[], object]]:
+        return [self._pool.close]
+
+    def closes_for_fork(self) -> bool:
+        return True
+
+    def forked(self, *, idle: bool) -> None:
+        self._pool.forked()
+
+
+def _lock_timeout(deadline: float) -> str:
+    milliseconds = math.ceil(min(time_left(deadline), 2_000_000) * 1000)
+    return f"SET LOCAL lock_timeout = {max(milliseconds, 1)}"  # 0 would mean for ever
