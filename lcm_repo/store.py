@@ -42,13 +42,17 @@ class Store:
 
     def __init__(self, handle: Handle) -> None:
         self._handle = handle
-        self.messages = MessageRepository(handle)
-        self.sessions = SessionRepository(handle)
-        self.summaries = SummaryRepository(handle)
-        self.lifecycle = LifecycleRepository(handle)
-        self.assertions = AssertionRepository(handle)
-        self.views = ViewRepository(handle)
-        self.responses = ResponseRepository(handle)
+        try:
+            self.messages = MessageRepository(handle)
+            self.sessions = SessionRepository(handle)
+            self.summaries = SummaryRepository(handle)
+            self.lifecycle = LifecycleRepository(handle)
+            self.assertions = AssertionRepository(handle)
+            self.views = ViewRepository(handle)
+            self.responses = ResponseRepository(handle)
+        except BaseException:
+            handle.close()
+            raise
 
     @property
     def owner(self) -> str:

@@ -6,7 +6,6 @@ that hold either go through the standard library instead.
 
 import json
 import math
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,7 +18,7 @@ MAX_DEPTH = 200
 MAX_DIGITS = 4_300
 
 _INTEGER_BOUND = 10**MAX_DIGITS
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_WORTH_REMEMBERING = 1_000
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder().decode
 
@@ -35,13 +34,14 @@ class _UnfitError(Exception):
 class _Walk:
     """Copies a value into plain JSON types, stopping as soon as it passes a limit."""
 
-    __slots__ = ("finite", "room")
+    __slots__ = ("finite", "large_parts", "room")
 
     def __init__(self) -> None:
         self.finite = True
-        # A lower bound on the encoded size. It also stops a value that shares one part many
-        # times over, which is small in memory and vast as JSON.
-        self.room = MAX_BYTES
+        self.room = MAX_BYTES  # less a lower bound on the encoded size so far
+        # A value that shares one part many times over is small in memory and vast as JSON.
+        # Remembering large parts, by identity and depth, finds that out at once.
+        self.large_parts: dict[tuple[int, int], tuple[Any, int, object]] = {}
 
     def copy(self, value: Any, depth: int) -> Any:
         if self.room < 0:
@@ -50,26 +50,40 @@ class _Walk:
         if kind is str:
             self.room -= len(value) + 2
             return value
-        if kind is dict:
-            return self._object(value, depth)
-        if kind is list or kind is tuple:
-            return self._array(value, depth)
-        self.room -= 2
+        if kind is dict or kind is list or kind is tuple:
+            return self._container(value, depth)
         if value is None or kind is bool:
+            self.room -= 4
             return value
         if kind is int:
             if not -_INTEGER_BOUND < value < _INTEGER_BOUND:
                 raise _UnfitError(f"is an integer of more than {MAX_DIGITS:,} digits")
-            self.room -= value.bit_length() // 4
+            self.room -= value.bit_length() // 4 or 1
             return value
         if kind is float:
+            self.room -= 3
             self.finite = self.finite and math.isfinite(value)
             return value
         return self.copy(_simplified(value), depth)
 
-    def _object(self, value: dict[Any, Any], depth: int) -> dict[str, Any]:
+    def _container(self, value: Any, depth: int) -> Any:
         if depth > MAX_DEPTH:
             raise _UnfitError(_TOO_DEEP)
+        if self.large_parts and (known := self.large_parts.get((id(value), depth))):
+            self.room -= known[1]
+            return known[0]
+        before = self.room
+        copied = self._object(value, depth) if type(value) is dict else self._array(value, depth)
+        self.room -= 2
+        if (size := before - self.room) > _WORTH_REMEMBERING:
+            self.large_parts[id(value), depth] = (
+                copied,
+                size,
+                value,
+            )  # held, so its id stays its own
+        return copied
+
+    def _object(self, value: dict[Any, Any], depth: int) -> dict[str, Any]:
         copied = {}
         for key, item in value.items():
             if type(key) is not str:
@@ -82,12 +96,9 @@ class _Walk:
             except _UnfitError as unfit:
                 unfit.path.append(key)
                 raise
-        self.room -= 2
         return copied
 
     def _array(self, value: list[Any] | tuple[Any, ...], depth: int) -> list[Any]:
-        if depth > MAX_DEPTH:
-            raise _UnfitError(_TOO_DEEP)
         copied: list[Any] = []
         try:
             for item in value:
@@ -95,7 +106,6 @@ class _Walk:
         except _UnfitError as unfit:
             unfit.path.append(len(copied))
             raise
-        self.room -= 2
         return copied
 
 
@@ -149,7 +159,7 @@ def _to_bytes(plain: object, finite: bool) -> bytes:
         except UnicodeEncodeError:
             pass  # a lone surrogate, which is escaped below
     text = json.dumps(plain, ensure_ascii=False, separators=(",", ":"))
-    return _SURROGATE.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode()
+    return text.encode("utf-8", "backslashreplace")  # which spells a surrogate as JSON does
 
 
 def encode_object(value: object, name: str) -> str:

@@ -4,6 +4,7 @@ import errno
 import fcntl
 import os
 import re
+import resource
 import time
 from collections.abc import Callable
 
@@ -30,6 +31,17 @@ def create_private(path: str) -> None:
         os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
     except FileExistsError:
         return
+
+
+def out_of_room(path: str) -> bool:
+    """Whether a failed write near `path` is explained by a full disk or a limit on file size."""
+    if resource.getrlimit(resource.RLIMIT_FSIZE)[0] != resource.RLIM_INFINITY:
+        return True
+    try:
+        disk = os.statvfs(os.path.dirname(path) or ".")
+    except OSError:
+        return False
+    return disk.f_bavail * disk.f_frsize < 2**20
 
 
 def file_system_of(path: str) -> str | None:

@@ -17,6 +17,9 @@ def translated(backend: Backend, error: BaseException) -> BaseException:
     if not isinstance(error, Exception) or isinstance(error, Error):
         return error
     ours = backend.translate(error)
+    interrupted = isinstance(error.__context__, KeyboardInterrupt | SystemExit)
+    if ours is None and interrupted and isinstance(error, AssertionError | SQLAlchemyError):
+        return error.__context__ or error  # SQLAlchemy tripped over its own state while unwinding
     if ours is None and isinstance(error, SQLAlchemyError):
         ours = StoreUnavailable(f"cannot use {backend.name}: {error}")
     if ours is None:

@@ -210,9 +210,10 @@ class SQLiteBackend:
         finally:
             if self._turns is not None:
                 self._turns.give_back()
-        connection = self._connection
-        if failed and connection and (connection.invalidated or connection.in_transaction()):
-            self._connection = None  # an interrupt left SQLAlchemy's wrapper half way
+        if failed and (connection := self._connection) is not None:
+            # A failed commit or an interrupt leaves SQLAlchemy's wrapper half way. The raw
+            # connection outlives it.
+            self._connection = None
             connection.invalidate()
 
     def translate(self, error: Exception) -> Error | None:

@@ -12,6 +12,7 @@ from lcm_repo.errors import (
     StoreFull,
     StoreUnavailable,
 )
+from lcm_repo.storage import posix
 
 
 def result_code(error: BaseException) -> int:
@@ -29,7 +30,7 @@ def busy(name: str) -> StoreBusy:
 def translate(error: Exception, name: str) -> Error | None:
     cause = getattr(error, "orig", None) or error  # SQLAlchemy wraps the driver's errors
     if isinstance(cause, OSError):
-        if cause.errno in (errno.ENOSPC, errno.EDQUOT):
+        if cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             return _full(name)
         return StoreUnavailable(f"cannot use {name}: {cause}") if cause.errno else None
     if not isinstance(cause, sqlite3.Error):
@@ -38,6 +39,8 @@ def translate(error: Exception, name: str) -> Error | None:
         case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED | sqlite3.SQLITE_PROTOCOL:
             return busy(name)
         case sqlite3.SQLITE_FULL:
+            return _full(name)
+        case sqlite3.SQLITE_IOERR if posix.out_of_room(name):
             return _full(name)
         case sqlite3.SQLITE_CORRUPT:
             return _corrupt(name, cause)
