@@ -1,14 +1,13 @@
 """The list of commands, and how each way of ending becomes an exit status."""
 
 import io
-import os
 import sys
 from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
 
-from lcm_repo.cli import output, status
+from lcm_repo.cli import browsing, demo, output, status, transfer
 from lcm_repo.errors import Error, InvalidInput
 
 DONE, FAILED, MISUSED = 0, 1, 2
@@ -16,6 +15,12 @@ INTERRUPTED = 130  # what a shell reports for Ctrl-C
 
 # In the order of `--help`. A command's docstring is its help.
 COMMANDS: dict[str, Callable[..., None]] = {
+    "demo": demo.demo,
+    "import": transfer.import_,
+    "export": transfer.export,
+    "sessions": browsing.sessions,
+    "show": browsing.show,
+    "search": browsing.search,
     "stats": status.stats,
     "migrate": status.migrate,
 }
@@ -47,6 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, by default the process's own, and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack a character
+    exit_status = DONE
     try:
         exit_status = _run(list(sys.argv[1:] if arguments is None else arguments))
         sys.stdout.flush()
@@ -55,7 +61,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return INTERRUPTED
     except BrokenPipeError:  # the reader has had enough, as `head` does
         _discard_output()
-        return DONE
     except OSError as error:
         _discard_output()
         output.complain(str(error))
@@ -83,8 +88,8 @@ def _run(arguments: list[str]) -> int:
 
 
 def _discard_output() -> None:
-    """Keep the interpreter from failing again when it flushes standard output at exit."""
+    """Write what standard output still holds, or else give it up."""
     try:
         sys.stdout.flush()
     except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        output.discard(sys.stdout)

@@ -5,13 +5,16 @@ terminal's control codes. To style stored text, build it with `text`.
 """
 
 import json
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
+from typing import TextIO
 
 import msgspec
+import typer
 from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
@@ -46,6 +49,17 @@ def text(value: str, style: str = "", *, multiline: bool = False) -> Text:
     return Text(shown if multiline else shown.replace("\n", r"\n").replace("\t", r"\t"), style)
 
 
+def highlighted(value: str, spans: Iterable[tuple[int, int]]) -> Text:
+    """As `text`, with some stretches standing out. They are sorted, and may overlap."""
+    shown = Text()
+    done = 0
+    for start, end in spans:
+        shown.append(text(value[done:start]))
+        shown.append(text(value[max(start, done) : end], "bold reverse"))
+        done = max(done, end)
+    return shown + text(value[done:])
+
+
 def without_password(message: str) -> str:
     """A target, or a message that may quote one, with any password hidden."""
     return _PARAMETER_PASSWORD.sub(r"\1***", _URL_PASSWORD.sub(r"\1***", message))
@@ -67,18 +81,36 @@ def moment(time: datetime) -> str:
 def say(content: RenderableType = "", style: str = "") -> None:
     """Print a line, or something that Rich can draw, on standard output."""
     shown = text(content, style) if isinstance(content, str) else content
-    _console().print(shown, soft_wrap=isinstance(shown, Text))
+    console = _console()
+    if console.is_terminal or isinstance(shown, Text):
+        console.print(shown, soft_wrap=isinstance(shown, Text))
+        return
+    with console.capture() as drawn:
+        console.print(shown)
+    sys.stdout.writelines(f"{line.rstrip(' ')}\n" for line in drawn.get().splitlines())
 
 
 def note(message: str) -> None:
     """Print a remark that is no part of the result, on standard error."""
-    _console(stderr=True).print(text(without_password(message), "dim"), soft_wrap=True)
+    _remark(text(without_password(message), "dim"))
 
 
 def complain(message: str) -> None:
     """Print a failure on standard error."""
-    line = Text.assemble(("lcm-repo: ", "bold red"), text(without_password(message)))
-    _console(stderr=True).print(line, soft_wrap=True)
+    _remark(Text.assemble(("lcm-repo: ", "bold red"), text(without_password(message))))
+
+
+def _remark(line: Text) -> None:
+    try:
+        _console(stderr=True).print(line, soft_wrap=True)
+    except BrokenPipeError:  # nobody reads the remarks, which is no reason to stop the work
+        discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """Send the rest of a broken stream nowhere, so that flushing it at exit cannot fail."""
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def table(headings: Iterable[str], rows: Iterable[Iterable[Cell]]) -> None:
@@ -129,6 +161,17 @@ def _plain(value: object) -> object:
     if isinstance(value, msgspec.Struct):
         return msgspec.structs.asdict(value)
     raise TypeError(f"{type(value).__name__} has no JSON form")
+
+
+@contextmanager
+def ending_with(*, failure: bool) -> Iterator[None]:
+    """Print a result, then exit with status 1 if it is a failure, even into a closed pipe."""
+    if not failure:
+        yield
+        return
+    with suppress(BrokenPipeError):
+        yield
+    raise typer.Exit(1)
 
 
 @contextmanager

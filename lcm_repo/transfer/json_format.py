@@ -1,0 +1,159 @@
+"""Transcripts in JSON: conversations or messages, a line each, in arrays, or pretty-printed."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, Protocol
+
+from lcm_repo.content.shapes import role_of
+from lcm_repo.transfer.scanner import MalformedError, Scanner
+from lcm_repo.transfer.sources import Source
+from lcm_repo.transfer.transcript import Transcript
+
+_NOT_RECOGNISED = (
+    'is neither a conversation, as in {"id": ..., "messages": [...]}, '
+    'nor a message, as in {"role": ..., "content": ...}'
+)
+_BINARY_FILES = (b"SQLite format 3", b"PK\x03\x04", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
+
+
+class Sink(Protocol):
+    """Where the reader sends what it finds. `Destination` is the real one."""
+
+    def add(self, transcript: Transcript) -> None: ...
+    def refuse(self, line: int | None, reason: str) -> None: ...
+    def omit(self, line: int | None, what: str) -> None: ...
+
+
+def recognises(source: Source) -> bool:
+    """Any text will do, since a bad first line does not spoil the rest."""
+    return not source.head.startswith(_BINARY_FILES)
+
+
+def load(source: Source, sink: Sink) -> None:
+    """Send every conversation to `sink`. Messages that stand alone make one, which comes last."""
+    with source.text() as text:
+        _Reader(Scanner(text), sink).read()
+
+
+class _Reader:
+    def __init__(self, scanner: Scanner, sink: Sink) -> None:
+        self._scanner = scanner
+        self._sink = sink
+        self._recovered = False
+
+    def read(self) -> None:
+        with self._gathering() as loose:
+            while self._scanner.next_record():
+                try:
+                    self._record(loose)
+                except MalformedError as error:
+                    self._skip(error)
+
+    def _record(self, loose: Transcript) -> None:
+        scanner = self._scanner
+        if scanner.peek() == "[":
+            self._array(outermost=True)
+        elif (body := self._conversation_or_value()) is not _CONVERSATION:
+            if not _is_message(body):
+                self._sink.refuse(scanner.record_line, _NOT_RECOGNISED)
+                return
+            if self._recovered and scanner.peek() in (",", "]"):
+                raise MalformedError("belongs to an array that is broken", scanner.record_line)
+            loose.line = loose.line or scanner.record_line
+            loose.add(body)
+            if loose.flaw is not None:  # here a message is a line, and spoils only itself
+                self._sink.refuse(scanner.record_line, loose.flaw)
+                loose.flaw = None
+
+    def _array(self, *, outermost: bool) -> None:
+        """An array of messages or, if it is outermost, of conversations in either form."""
+        scanner = self._scanner
+        with self._gathering(scanner.line) as messages:
+            for _ in scanner.elements():
+                if scanner.peek() == "[" and outermost:
+                    self._array(outermost=False)
+                    continue
+                line = scanner.line
+                body = self._conversation_or_value()
+                if body is _CONVERSATION:
+                    continue
+                if messages.count or _is_message(body):
+                    messages.add(body)
+                else:
+                    self._sink.refuse(line, _NOT_RECOGNISED)
+
+    def _conversation_or_value(self) -> object:
+        """Send on the next value if it is a conversation, and otherwise return it."""
+        scanner = self._scanner
+        if scanner.peek() != "{":
+            return scanner.value()
+        fields: dict[str, Any] = {}
+        size = 0
+        transcript = Transcript(scanner.line)
+        found = False
+        with _closed_on_failure(transcript):
+            for key in scanner.fields():
+                if key == "messages" and scanner.peek() == "[" and "role" not in fields:
+                    if found:
+                        transcript.flaw = 'has "messages" twice'
+                    found = True
+                    for _ in scanner.elements():
+                        transcript.add(scanner.value())
+                else:
+                    start = scanner.offset
+                    fields[key] = scanner.value()
+                    size += len(key) + scanner.offset - start
+                    scanner.check_limits(size, len(fields))
+        if not found:
+            return fields
+        self._send(transcript, fields)
+        return _CONVERSATION
+
+    def _send(self, transcript: Transcript, fields: dict[str, Any]) -> None:
+        given = fields.pop("id", None)
+        if type(given) in (str, int):
+            transcript.id = str(given)
+        elif given is not None:
+            transcript.flaw = f"id must be a string or an integer, not {type(given).__name__}"
+        for key in fields:
+            self._sink.omit(transcript.line, f"the field {key!r:.80} is not stored")
+        self._sink.add(transcript)
+
+    @contextmanager
+    def _gathering(self, line: int | None = None) -> Iterator[Transcript]:
+        """A conversation with no id, sent on if the block succeeds and gave it anything."""
+        with _closed_on_failure(transcript := Transcript(line)):
+            yield transcript
+        if transcript.count or transcript.flaw:
+            self._sink.add(transcript)
+
+    def _skip(self, error: MalformedError) -> None:
+        scanner = self._scanner
+        first = scanner.record_line
+        scanner.recover()
+        self._recovered = True
+        resumed = scanner.line if scanner.peek() else None
+        if error.line is None or (resumed is not None and resumed <= error.line):
+            line, reason = first, "is not JSON: what begins here is never closed"
+        else:
+            line, reason = error.line, str(error)
+        if resumed is None and line != first:
+            reason += "; the rest of the file was skipped"
+        elif resumed is not None and resumed > line + 1:
+            reason += f"; skipped to line {resumed}"
+        self._sink.refuse(line, reason)
+
+
+_CONVERSATION = object()
+
+
+def _is_message(body: object) -> bool:
+    return isinstance(body, dict) and ("role" in body or role_of(body) != "unknown")
+
+
+@contextmanager
+def _closed_on_failure(transcript: Transcript) -> Iterator[None]:
+    with ExitStack() as cleanup:
+        cleanup.callback(transcript.close)
+        yield
+        cleanup.pop_all()

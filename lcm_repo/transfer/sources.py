@@ -1,0 +1,88 @@
+"""A file or a pipe as text, whatever its compression, encoding and line ends."""
+
+import codecs
+import gzip
+import io
+import json
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, BinaryIO, TextIO, cast
+
+# Stands for bytes that do not decode. No JSON may hold it, so it spoils only its own line.
+UNDECODABLE = "\x00"
+
+_HEAD_BYTES = 16
+_GZIP_MAGIC = b"\x1f\x8b"
+_MARK_UNDECODABLE = "lcm_repo.undecodable"
+
+codecs.register_error(_MARK_UNDECODABLE, lambda error: (UNDECODABLE, cast(Any, error).end))
+
+
+class _Peeked(io.RawIOBase):
+    """A stream whose first bytes are known in advance, even if it cannot seek."""
+
+    def __init__(self, read: Callable[[int], bytes]) -> None:
+        self._read = read
+        self.head = b""
+        while len(self.head) < _HEAD_BYTES and (more := read(_HEAD_BYTES - len(self.head))):
+            self.head += more
+        self._unread = self.head
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data, self._unread = self._unread[: len(buffer)], self._unread[len(buffer) :]
+        data = data or self._read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+
+class Source:
+    """One input. `path` is `None` for a pipe, and `on_read` hears of the bytes taken from it.
+
+    A failure to read ends the input early and is kept in `damage`, so that what came before it
+    is not lost.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        stream: BinaryIO,
+        path: Path | None = None,
+        on_read: Callable[[int], None] = lambda count: None,
+    ) -> None:
+        self.name = name
+        self.path = path
+        self.damage: str | None = None
+
+        def counted(size: int) -> bytes:
+            data = stream.read(size)
+            on_read(len(data))
+            return data
+
+        self._bytes = _Peeked(self._guarded(counted))
+        if self.head.startswith(_GZIP_MAGIC):
+            unpacked = gzip.GzipFile(fileobj=io.BufferedReader(self._bytes))
+            self._bytes = _Peeked(self._guarded(unpacked.read1))
+
+    @property
+    def head(self) -> bytes:
+        """The first bytes, after unpacking, by which a format knows its files."""
+        return self._bytes.head
+
+    def text(self) -> TextIO:
+        """The content, from UTF-8, UTF-16 or UTF-32, with a line feed for every line end."""
+        encoding = json.detect_encoding(self.head).replace("utf-8-sig", "utf-8")
+        return io.TextIOWrapper(io.BufferedReader(self._bytes), encoding, _MARK_UNDECODABLE)
+
+    def _guarded(self, read: Callable[[int], bytes]) -> Callable[[int], bytes]:
+        def guarded(size: int) -> bytes:
+            try:
+                return b"" if self.damage else read(size)
+            except (OSError, EOFError, zlib.error) as error:
+                self.damage = self.damage or str(error)
+                return b""
+
+        return guarded
