@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from lcm_repo import aio as aio
+    from lcm_repo import summarizers as summarizers
     from lcm_repo.engine import AgentCache, EngineCounters, LCMEngine, SummaryRequest
     from lcm_repo.errors import (
         Conflict,
@@ -25,10 +27,14 @@ if TYPE_CHECKING:
         Conversation,
         Debt,
         DepthTotal,
+        Diagnosis,
+        Finding,
         Hit,
         Message,
         Page,
+        Pruned,
         Relation,
+        Salvaged,
         SessionInfo,
         Stats,
         StoredRelation,
@@ -48,15 +54,19 @@ __all__ = [
     "Conversation",
     "Debt",
     "DepthTotal",
+    "Diagnosis",
     "EngineCounters",
     "Error",
+    "Finding",
     "Hit",
     "InvalidInput",
     "LCMEngine",
     "Message",
     "NotFound",
     "Page",
+    "Pruned",
     "Relation",
+    "Salvaged",
     "SchemaMismatch",
     "SessionInfo",
     "Stats",
@@ -80,6 +90,8 @@ _HOMES = ("errors", "records", "store", "engine")
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name in ("aio", "summarizers"):
+            return import_module(f"{__name__}.{name}")
         for home in _HOMES if name in __all__ else ():
             if value := getattr(import_module(f"{__name__}.{home}"), name, None):
                 globals()[name] = value

@@ -12,6 +12,7 @@ from lcm_repo.content.codec import decode, encode_object
 from lcm_repo.engine import tool_schemas
 from lcm_repo.engine.assembly import count_all
 from lcm_repo.engine.compaction import Compaction
+from lcm_repo.engine.extracting import Extraction
 from lcm_repo.engine.extractive import extractive_summarizer
 from lcm_repo.engine.recall import Recall
 from lcm_repo.engine.rollover import roll_over
@@ -19,7 +20,7 @@ from lcm_repo.engine.steps import Steps
 from lcm_repo.engine.summarizers import SummaryRequest
 from lcm_repo.engine.tool_schemas import ToolFormat
 from lcm_repo.errors import Conflict, InvalidInput
-from lcm_repo.records import Conversation, ParentKind, SessionInfo
+from lcm_repo.records import Conversation, Message, ParentKind, SessionInfo
 from lcm_repo.repositories import checks
 from lcm_repo.repositories.sessions import new_session_id
 from lcm_repo.storage.targets import Target
@@ -47,6 +48,8 @@ class EngineBase:
         summarizer: Callable[[SummaryRequest], object] | None,
         model: str | None,
         provider: str | None,
+        extractor: Callable[[Message], object] | None,
+        extractor_version: str,
     ) -> None:
         self.max_tokens = max_tokens
         self.model = checks.optional_name(model, "model")
@@ -54,6 +57,10 @@ class EngineBase:
         self._summarizer = extractive_summarizer if summarizer is None else summarizer
         if not callable(self._summarizer):
             raise InvalidInput("summarizer must be a function from a SummaryRequest to a string")
+        if extractor is not None and not callable(extractor):
+            raise InvalidInput("extractor must be a function from a Message to a list of claims")
+        self.extractor = extractor
+        self.extractor_version = checks.name(extractor_version, "extractor_version")
         self._start_afresh()
 
     def _start_afresh(self) -> None:
@@ -139,6 +146,15 @@ class EngineBase:
         conversation = yield from roll_over(self._compaction(store), name)
         self._session_id = name
         return conversation
+
+    def _extract_new(self, store: Store, messages: list[Message]) -> Steps[None]:
+        if (extractor := self.extractor) is not None:
+            yield from Extraction(store, extractor, self.extractor_version).of_new(messages)
+
+    def _extract_pending(self, store: Store) -> Steps[int]:
+        if (extractor := self.extractor) is None:
+            raise InvalidInput("this engine has no extractor; give it one first")
+        return Extraction(store, extractor, self.extractor_version).of_pending(self._session(store))
 
     def _call_tool(self, store: Store, name: str, arguments: object) -> str:
         recall = Recall(store, self._session(store), self._max_tokens)

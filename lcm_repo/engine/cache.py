@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Generic, Protocol, Self, TypeVar
 
+from lcm_repo.engine.steps import is_async
 from lcm_repo.errors import Conflict, InvalidInput, NotFound, StoreClosed
 
 _log = logging.getLogger(__name__)
@@ -238,6 +239,11 @@ def _check_closable(value: object) -> None:
     if not callable(getattr(value, "close", None)):
         raise InvalidInput(
             f"A cached value needs a close() method; {type(value).__name__} has none."
+        )
+    if is_async(getattr(value, "close", None)):
+        raise InvalidInput(
+            "The cache cannot await an async close(). Async engines cost no I/O to make, so make "
+            "one for each request."
         )
 
 

@@ -1,13 +1,13 @@
 """The engine that applications hold."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
 from lcm_repo.engine import steps
 from lcm_repo.engine.base import EngineBase, count_tokens, leave, open_like
 from lcm_repo.engine.summarizers import Summarizer
 from lcm_repo.errors import InvalidInput
-from lcm_repo.records import Conversation, Message, ParentKind, SessionInfo
+from lcm_repo.records import Claim, Conversation, Message, ParentKind, Relation, SessionInfo
 from lcm_repo.repositories.base import UNSET, Unset
 from lcm_repo.storage.targets import Target
 from lcm_repo.store import Store, open
@@ -19,6 +19,7 @@ class LCMEngine(EngineBase):
     `target` is what `lcm_repo.open` takes, or a `Store`, which is cloned with its owner and its
     token counter. With no `summarizer`, an extractive one that needs no model is used. `model` and
     `provider` name the agent's model, and are recorded on the summaries that the engine writes.
+    An `extractor` is given each appended message, and what it finds goes to `store.assertions`.
     """
 
     def __init__(
@@ -29,10 +30,12 @@ class LCMEngine(EngineBase):
         summarizer: Summarizer | None = None,
         model: str | None = None,
         provider: str | None = None,
+        extractor: Callable[[Message], Iterable[Claim | Relation]] | None = None,
+        extractor_version: str = "default",
     ) -> None:
-        if steps.is_async(summarizer):
-            raise InvalidInput("an async summarizer needs lcm_repo.aio.LCMEngine")
-        super().__init__(max_tokens, summarizer, model, provider)
+        if steps.is_async(summarizer) or steps.is_async(extractor):
+            raise InvalidInput("an async summarizer or extractor needs lcm_repo.aio.LCMEngine")
+        super().__init__(max_tokens, summarizer, model, provider, extractor, extractor_version)
         self._store = target.clone() if isinstance(target, Store) else open(target)
 
     @property
@@ -58,14 +61,22 @@ class LCMEngine(EngineBase):
     def append(self, body: object, *, key: str | None = None) -> Message:
         """Store a message in the session, as `messages.append` does. It never compacts."""
         store = self._store
-        return store.messages.append(self._session(store), body, key=key)
+        message = store.messages.append(self._session(store), body, key=key)
+        steps.run(self._extract_new(store, [message]))
+        return message
 
     def extend(
         self, bodies: Iterable[object], *, keys: Iterable[str | None] | None = None
     ) -> list[Message]:
         """As `append` for each body, all or nothing."""
         store = self._store
-        return store.messages.extend(self._session(store), bodies, keys=keys)
+        messages = store.messages.extend(self._session(store), bodies, keys=keys)
+        steps.run(self._extract_new(store, messages))
+        return messages
+
+    def extract(self) -> int:
+        """Run the extractor on the session's pending messages. Returns how many succeeded."""
+        return steps.run(self._extract_pending(self._store))
 
     def context(self) -> list[dict[str, Any]]:
         """The bodies to send to the model, well formed and within `max_tokens`.

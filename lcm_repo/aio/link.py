@@ -1,0 +1,90 @@
+"""How an async object reaches its sync handle, and how a sync method gets its async twin."""
+
+import copy
+import functools
+import time
+import weakref
+from collections.abc import Callable, Coroutine
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from msgspec.structs import replace
+
+from lcm_repo.aio import workers
+from lcm_repo.aio.reaper import reaper
+from lcm_repo.errors import Conflict
+from lcm_repo.store import Store
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_NOTICEABLE = 0.05  # of the timeout
+
+
+class Link:
+    """Owns one sync handle. Everything async that uses the handle holds its link."""
+
+    __slots__ = ("__weakref__", "_lane", "store")
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        handle = store._handle
+        # Where writers run side by side, it is an owner's lock that a call may wait for.
+        self._lane = workers.Lane(handle.factory, None if handle.backend.serial else store.owner)
+        reaper.start()
+        weakref.finalize(self, reaper.drop, handle).atexit = False
+
+    async def run(self, action: Callable[[Store], T]) -> T:
+        """Call `action` on a worker. Time spent queueing counts against the handle's timeout."""
+        handle = self.store._handle
+        handle.check_open()
+        if handle.factory.in_transaction:
+            raise Conflict(
+                "cannot await the store inside a sync transaction(), which the call would wait "
+                "for; use run_transaction"
+            )
+        queued = time.monotonic()
+        return await workers.run(
+            self._lane,
+            lambda: action(self._after_waiting(time.monotonic() - queued)),
+            handle.options.timeout,
+        )
+
+    def _after_waiting(self, seconds: float) -> Store:
+        """The same lease, with what is left of its timeout."""
+        options = self.store._handle.options
+        if seconds <= options.timeout * _NOTICEABLE:
+            return self.store
+        hurried = copy.copy(self.store._handle)
+        hurried.options = replace(options, timeout=max(options.timeout - seconds, 0.0))
+        return Store(hurried)
+
+    async def close(self) -> None:
+        """It does not queue behind other calls, and it completes even if the task is cancelled."""
+        if not self.store.closed:
+            lane = workers.Lane((self._lane.resource, "close"))
+            await workers.result_of(workers.submit(lane, self.store.close))
+
+
+class Linked:
+    """The async face of a sync store, or of one of its repositories."""
+
+    __slots__ = ("_link", "_part")
+
+    def __init__(self, link: Link, part: str | None = None) -> None:
+        self._link = link
+        self._part = part
+
+
+def twin(
+    method: Callable[Concatenate[Any, P], T],
+) -> Callable[Concatenate[Linked, P], Coroutine[Any, Any, T]]:
+    """The awaitable form of a sync method, with its signature and its docstring."""
+
+    @functools.wraps(method)
+    async def call(self: Linked, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        def action(store: Store) -> T:
+            return method(getattr(store, self._part) if self._part else store, *args, **kwargs)
+
+        return await self._link.run(action)
+
+    return call

@@ -1,0 +1,70 @@
+"""Running an assertion extractor over messages. A failure leaves its message pending."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from lcm_repo.engine.steps import Call, Steps
+from lcm_repo.errors import Conflict, Error
+from lcm_repo.records import Message, Relation
+from lcm_repo.repositories import checks
+from lcm_repo.store import Store
+
+log = logging.getLogger(__name__)
+
+
+class Extraction(NamedTuple):
+    store: Store
+    extractor: Callable[[Message], object]
+    version: str
+
+    def of_new(self, messages: Sequence[Message]) -> Steps[None]:
+        """Never raises: the messages are stored, and their caller must hear so."""
+        if not messages or self.store._handle.factory.in_transaction:
+            return
+        ids = {message.id for message in messages}
+        try:
+            # A keyed retry returns a message that may have been dealt with.
+            page = self.store.assertions.pending(
+                session_id=messages[0].session_id,
+                version=self.version,
+                cursor=str(min(ids) - 1) if min(ids) > 1 else None,
+                limit=len(ids),
+            )
+        except Error:
+            log.exception("could not start extracting; the messages stay pending")
+            return
+        yield from self._publish([message for message in page.items if message.id in ids])
+
+    def of_pending(self, session_id: str) -> Steps[int]:
+        self.store._handle.check_writable()
+        if self.store._handle.factory.in_transaction:
+            raise Conflict(
+                "cannot extract inside transaction(), where other writers would wait for the "
+                "extractor; make this call after the block"
+            )
+        done, cursor = 0, None
+        while True:
+            page = self.store.assertions.pending(
+                session_id=session_id, version=self.version, cursor=cursor
+            )
+            done += yield from self._publish(page.items)
+            if (cursor := page.next_cursor) is None:
+                return done
+
+    def _publish(self, messages: Sequence[Message]) -> Steps[int]:
+        done = 0
+        for message in messages:
+            try:
+                found = checks.items((yield Call(self.extractor, message)), "an extractor's result")
+                self.store.assertions.publish(
+                    message.id,
+                    [each for each in found if not isinstance(each, Relation)],
+                    [each for each in found if isinstance(each, Relation)],
+                    version=self.version,
+                )
+            except Exception:
+                log.exception("extracting from message %d failed; it stays pending", message.id)
+            else:
+                done += 1
+        return done
