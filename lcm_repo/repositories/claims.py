@@ -48,7 +48,9 @@ def identity(text: str, claim: Claim, what: str = "claim") -> str:
 
 
 def _identity(columns: Columns) -> str:
-    return json.dumps({**columns, "value": decode(columns["value"])}, sort_keys=True)
+    # Decoded, since key order and the spelling of a surrogate pair do not make another claim.
+    plain = {name: decode(columns[name] or "null") for name in ("value", "text", "quote")}
+    return json.dumps({**columns, **plain}, sort_keys=True)
 
 
 def _claim(text: str, claim: object, what: str) -> Columns:
