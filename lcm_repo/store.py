@@ -1,12 +1,15 @@
 """The handle that applications hold."""
 
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from datetime import timedelta
+from pathlib import Path
 from typing import Any, NoReturn, Self
 
 from lcm_repo.content.tokens import estimate_tokens
 from lcm_repo.errors import InvalidInput
-from lcm_repo.records import Stats
+from lcm_repo.records import Diagnosis, Pruned, Stats
 from lcm_repo.repositories import checks, totals
 from lcm_repo.repositories.assertions import AssertionRepository
 from lcm_repo.repositories.base import UNSET, Unset
@@ -86,6 +89,62 @@ class Store:
         """Everyone who has data in the database, sorted."""
         return self._handle.read(totals.owners)
 
+    # Most processes never do maintenance, so it is imported when it is first called.
+
+    def prune(
+        self,
+        *,
+        older_than: timedelta | None = None,
+        archived: bool = False,
+        max_size: int | None = None,
+        vacuum: bool = False,
+        dry_run: bool = True,
+    ) -> Pruned:
+        """Delete this owner's sessions that meet every condition given, in short transactions.
+
+        Nothing changes unless `dry_run=False`. `max_size` takes the oldest until the owner's
+        bodies add up to no more characters than that. Live sessions are spared, and so are those
+        whose summaries a kept session carries. `vacuum` then rewrites the whole database, which
+        gives the space back and erases deleted text; writers wait meanwhile.
+        """
+        from lcm_repo.maintenance.pruning import prune
+
+        return prune(
+            self._handle,
+            older_than=older_than,
+            archived=archived,
+            max_size=max_size,
+            vacuum=vacuum,
+            dry_run=dry_run,
+        )
+
+    def erase(self) -> Stats:
+        """Delete all of this owner's data, atomically, and return how much there was.
+
+        A vacuuming `prune` erases the bytes.
+        """
+        from lcm_repo.maintenance.discarding import erase
+
+        return erase(self._handle)
+
+    def backup(self, path: str | os.PathLike[str]) -> Path:
+        """Copy the whole SQLite database to one verified, private file, while writers go on.
+
+        Returns the absolute path. One that exists raises `Conflict`.
+        """
+        from lcm_repo.maintenance.recovery import backup
+
+        return backup(self._handle, path)
+
+    def doctor(self, *, fix: bool = False) -> Diagnosis:
+        """Check the whole database, reading all of it. Without `fix`, nothing changes.
+
+        `fix` rebuilds what is derived, unless the database has damage that cannot be rebuilt.
+        """
+        from lcm_repo.maintenance.doctor import doctor
+
+        return doctor(self._handle, fix=fix)
+
     def close(self) -> None:
         """Release this handle alone. Idempotent.
 
@@ -137,14 +196,12 @@ def open(
     `schema` names where the tables are, and `pool_size` bounds the connections (10 by default).
     A URL can carry both, as `?schema=agents&pool_size=4`.
     """
-    if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not timeout >= 0:
-        raise InvalidInput(f"timeout must be a number of seconds, not {timeout!r:.80}")
     if token_counter is not None and not callable(token_counter):
         raise InvalidInput("token_counter must be a function from a body to an int")
     options = Options(
         owner=checks.name(owner, "owner"),
         read_only=checks.flag(read_only, "read_only"),
-        timeout=float(min(timeout, 1e9)),
+        timeout=checks.timeout(timeout),
         token_counter=estimate_tokens if token_counter is None else token_counter,
         max_responses=checks.optional_count(max_responses, "max_responses", None, least=1),
     )

@@ -50,6 +50,12 @@ def numeric_id(value: object, what: str) -> int:
     return int(value) if 0 < value <= MAX_INTEGER else 0
 
 
+def timeout(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not value >= 0:
+        raise InvalidInput(f"timeout must be a number of seconds, not {value!r:.80}")
+    return float(min(value, 1e9))
+
+
 def flag(value: object, what: str) -> bool:
     if not isinstance(value, bool):
         raise InvalidInput(f"{what} must be True or False, not {type(value).__name__}")

@@ -25,8 +25,10 @@ _LATER = (IN_SESSION, _c.seq > number("to_seq"), LIVE)
 _TOTALS = Prepared(select(func.count(), func.sum(_c.tokens)).where(*_LATER))
 _HIDE = Prepared(update(messages).where(*_LATER).values(rewound_at=number("now")))
 _SHARED_BODIES = Prepared(select(_c.body_pk).where(IN_SESSION, _c.body_pk.is_not(None)).distinct())
-_CONVERSATION = Prepared(
-    select(_links.conversation_pk).where(_links.session_pk == number("session_pk"))
+_LEAVE_CONVERSATION = Prepared(
+    delete(conversation_sessions)
+    .where(_links.session_pk == number("session_pk"))
+    .returning(_links.conversation_pk)
 )
 _DELETE = Prepared(delete(sessions).where(sessions.c.pk == number("session_pk")))
 _DETACH_CHILDREN = Prepared(
@@ -57,12 +59,16 @@ def rewind(work: UnitOfWork, head: Head, to_seq: int) -> int:
 def delete_session(work: UnitOfWork, head: Head) -> None:
     """Delete a locked session. Foreign keys take its messages, and what cites them."""
     summary_graph.retire_all(work, head.pk)
+    detach_session(work, head)
+    body_pks = work.column(_SHARED_BODIES, session_pk=head.pk)
+    work.execute(_DELETE, session_pk=head.pk)
+    shared_bodies.discard_unused(work, body_pks)
+
+
+def detach_session(work: UnitOfWork, head: Head) -> None:
+    """Cut a locked session off from its views, claims, children and conversation."""
     view_rows.retire_all(work, head.pk)
     message_copies.retire_after(work, head.pk, 0)
-    body_pks = work.column(_SHARED_BODIES, session_pk=head.pk)
-    conversation_pk = work.value(_CONVERSATION, session_pk=head.pk)
-    work.execute(_DELETE, session_pk=head.pk)
     work.execute(_DETACH_CHILDREN, session_id=head.id)
-    if conversation_pk is not None:
+    if (conversation_pk := work.value(_LEAVE_CONVERSATION, session_pk=head.pk)) is not None:
         work.execute(_DELETE_IF_EMPTY, conversation_pk=conversation_pk)
-    shared_bodies.discard_unused(work, body_pks)

@@ -121,16 +121,17 @@ def _place(work: UnitOfWork, summary_ids: Iterable[int], session_pk: int) -> Non
 
 def retire_after(work: UnitOfWork, session_pk: int, seq: int) -> None:
     """Delete every summary, in any session, that covers this session's messages after `seq`."""
-    if _retire(work, work.column(_ENDING_AFTER, session_pk=session_pk, seq=seq)):
+    if retire(work, work.column(_ENDING_AFTER, session_pk=session_pk, seq=seq)):
         update_frontier(work, session_pk)
 
 
 def retire_all(work: UnitOfWork, session_pk: int) -> None:
     """Delete a session's own summaries, and every summary above them."""
-    _retire(work, work.column(_ENDING_AFTER, session_pk=session_pk, seq=-1))
+    retire(work, work.column(_ENDING_AFTER, session_pk=session_pk, seq=-1))
 
 
-def _retire(work: UnitOfWork, summary_ids: Sequence[int]) -> bool:
+def retire(work: UnitOfWork, summary_ids: Sequence[int]) -> bool:
+    """Delete summaries, and every summary above them. Returns whether there were any."""
     if not summary_ids:
         return False
     doomed = _closure(work, _PARENT_IDS, summary_ids)

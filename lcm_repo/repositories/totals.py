@@ -14,6 +14,7 @@ from lcm_repo.storage.schema import (
     summaries,
     views,
 )
+from lcm_repo.storage.schema.base import NOBODY
 from lcm_repo.storage.statements import OWNER, Prepared
 from lcm_repo.storage.unit_of_work import UnitOfWork
 
@@ -43,4 +44,4 @@ def stats(work: UnitOfWork) -> Stats:
 
 
 def owners(work: UnitOfWork) -> list[str]:
-    return sorted(work.column(_OWNERS))
+    return sorted(set(work.column(_OWNERS)) - {NOBODY})

@@ -6,6 +6,8 @@ from sqlalchemy import BigInteger, Column, ForeignKey, Integer, MetaData, text
 from sqlalchemy.sql.elements import TextClause
 
 VERSION_TABLE = "lcm_alembic_version"
+# The owner of sessions that are deleted, and whose rows are yet to go. No handle can have it.
+NOBODY = ""
 
 metadata = MetaData(
     naming_convention={

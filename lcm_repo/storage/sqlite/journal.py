@@ -9,7 +9,7 @@ from lcm_repo.storage.path_lock import time_left
 from lcm_repo.storage.sqlite.errors import result_code
 
 # WAL needs memory that all of a file's users share, which these do not give reliably.
-_UNSAFE_FOR_WAL = frozenset(
+UNSAFE_FOR_WAL = frozenset(
     {"9p", "afs", "ceph", "cifs", "fakeowner", "lustre", "nfs", "nfs4", "smb3", "smbfs"}
     | {"vboxsf", "virtiofs", "fuse.gcsfuse", "fuse.glusterfs", "fuse.grpcfuse", "fuse.sshfs"}
 )
@@ -18,7 +18,7 @@ _UNSAFE_FOR_WAL = frozenset(
 def use_wal_if_safe(connection: sqlite3.Connection, path: str, deadline: float) -> str | None:
     """Put a file in WAL mode. If it is not, or should not be, returns a sentence saying why."""
     file_system = posix.file_system_of(path)
-    if file_system in _UNSAFE_FOR_WAL:
+    if file_system in UNSAFE_FOR_WAL:
         if _mode(connection) == "wal":  # switching under the file's other users is no safer
             return (
                 f"{path} is in WAL mode on {file_system}, where sharing it can corrupt it; "

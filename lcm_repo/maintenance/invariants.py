@@ -1,0 +1,142 @@
+"""What must hold between the tables, how to find where it does not, and how to mend it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Select, and_, exists, func, not_, or_, select, update
+
+from lcm_repo.content.shapes import SYSTEM_ROLES
+from lcm_repo.repositories import shared_bodies, summary_graph
+from lcm_repo.repositories.message_rows import LIVE
+from lcm_repo.storage.schema import (
+    bodies,
+    messages,
+    sessions,
+    summaries,
+    summary_messages,
+    summary_places,
+)
+from lcm_repo.storage.schema.base import NOBODY
+from lcm_repo.storage.statements import MAX_INTEGER, Prepared, number
+from lcm_repo.storage.unit_of_work import UnitOfWork
+
+_c, _m, _s = sessions.c, messages.c, summaries.c
+_edges, _places = summary_messages.c, summary_places.c
+VISIBLE = _c.owner != NOBODY
+
+
+class Invariant(NamedTuple):
+    """`breaches` selects a key, and the owner and id of the session that it belongs to."""
+
+    check: str
+    fault: str
+    breaches: Select[Any, Any, Any]
+    mend: Callable[[UnitOfWork, int], object]
+
+
+def _of_messages(value: ColumnElement[Any], *conditions: ColumnElement[bool]) -> ColumnElement[Any]:
+    within = select(value).where(_m.session_pk == _c.pk, *conditions)
+    return within.correlate(sessions).scalar_subquery()
+
+
+_COUNT = _of_messages(func.count(), LIVE)
+_TOKENS = _of_messages(func.coalesce(func.sum(_m.tokens), 0), LIVE)
+_LAST_SEQ = _of_messages(func.coalesce(func.max(_m.seq), 0))
+_THIS_SESSION = _c.pk == number("session_pk")
+_RECOUNT = Prepared(
+    update(sessions)
+    .where(_THIS_SESSION)
+    .values(message_count=_COUNT, tokens=_TOKENS, revision=_c.revision + 1)
+)
+_RAISE_LAST_SEQ = Prepared(
+    update(sessions).where(_THIS_SESSION, _c.last_seq < _LAST_SEQ).values(last_seq=_LAST_SEQ)
+)
+_SESSIONS = select(_c.pk, _c.owner, _c.id).where(VISIBLE)
+MISCOUNTED = select(_c.owner, _c.id, _c.message_count, _COUNT).where(
+    VISIBLE, _c.message_count > _COUNT
+)
+
+
+def _recount(work: UnitOfWork, session_pk: int) -> None:
+    work.execute(_RECOUNT, session_pk=session_pk)
+    work.execute(_RAISE_LAST_SEQ, session_pk=session_pk)
+
+
+def _exists(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+    return exists().where(*conditions).correlate(summaries)
+
+
+_IN_RANGE = and_(_m.session_pk == _s.session_pk, _m.seq.between(_s.first_seq, _s.last_seq), LIVE)
+_ITS_EDGE = and_(_edges.summary_id == _s.id, _edges.message_id == _m.id)
+_HAS_EDGE = exists().where(_ITS_EDGE).correlate(summaries, messages)
+_BROKEN_LEAF = or_(
+    ~_exists(_edges.summary_id == _s.id),
+    _exists(_ITS_EDGE, not_(_IN_RANGE)),
+    _exists(_IN_RANGE, ~_HAS_EDGE),
+)
+_child = summaries.alias("child")
+_ITS_CHILD = and_(_places.parent_id == _s.id, _child.c.id == _places.summary_id)
+_BROKEN_BRANCH = or_(~_exists(_ITS_CHILD), _exists(_ITS_CHILD, _child.c.depth >= _s.depth))
+_BROKEN_SUMMARY = or_(
+    ~_exists(_places.summary_id == _s.id, _places.session_pk == _s.session_pk),
+    and_(_s.depth == 0, _BROKEN_LEAF),
+    and_(_s.depth > 0, _BROKEN_BRANCH),
+)
+_HOME = Prepared(select(_s.session_pk).where(_s.id == number("summary_id")))
+
+
+def _retire(work: UnitOfWork, summary_id: int) -> None:
+    if (session_pk := work.value(_HOME, summary_id=summary_id)) is not None:
+        summary_graph.retire(work, [summary_id])
+        summary_graph.update_frontier(work, session_pk)
+
+
+# The frontier as it is defined, worked out apart from the code that moves it.
+_turn = messages.alias("turn")
+_FIRST_TURN = (
+    select(func.min(_turn.c.seq))
+    .where(_turn.c.session_pk == _c.pk, _turn.c.rewound_at.is_(None))
+    .where(*(_turn.c.role != role for role in sorted(SYSTEM_ROLES)))
+    .correlate(sessions)
+    .scalar_subquery()
+)
+_UNCOVERED = ~exists().where(_edges.message_id == _m.id).correlate(messages)
+_GAP = _of_messages(func.min(_m.seq), LIVE, _m.seq >= _FIRST_TURN, _UNCOVERED)
+_FRONTIER = (
+    select(func.coalesce(func.max(_s.last_seq), 0))
+    .where(_s.session_pk == _c.pk, _s.depth == 0, _s.last_seq < func.coalesce(_GAP, MAX_INTEGER))
+    .correlate(sessions)
+    .scalar_subquery()
+)
+
+# In the order in which to mend them.
+INVARIANTS = (
+    Invariant(
+        "counters",
+        "counters that disagree with the messages",
+        _SESSIONS.where(
+            or_(_c.message_count != _COUNT, _c.tokens != _TOKENS, _c.last_seq < _LAST_SEQ)
+        ),
+        _recount,
+    ),
+    Invariant(
+        "edges",
+        "summaries that are cut off from their sources",
+        select(_s.id, _c.owner, _c.id)
+        .join_from(summaries, sessions)
+        .where(VISIBLE, _BROKEN_SUMMARY),
+        _retire,
+    ),
+    Invariant(
+        "frontiers",
+        "frontiers that disagree with the summaries",
+        _SESSIONS.where(_c.frontier != _FRONTIER),
+        summary_graph.update_frontier,
+    ),
+)
+
+UNUSED_BODIES = Prepared(select(bodies.c.pk).where(~exists().where(_m.body_pk == bodies.c.pk)))
+
+
+def discard_body(work: UnitOfWork, pk: int) -> None:
+    shared_bodies.discard_unused(work, [pk])
