@@ -1,11 +1,13 @@
 """Small helpers that many tests share."""
 
 import os
+import sqlite3
 import subprocess
 import sys
 import textwrap
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 # How long a test waits for something that must happen before it calls the wait a hang.
 PATIENCE = 60
@@ -76,3 +78,9 @@ def run_python(code, *arguments):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def sql(path, *statements):
+    """Run statements on a SQLite file from outside the store. Returns the last one's rows."""
+    with closing(sqlite3.connect(path, isolation_level=None, timeout=0)) as connection:
+        return [connection.execute(each).fetchall() for each in statements][-1]
