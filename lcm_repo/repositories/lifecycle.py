@@ -11,7 +11,15 @@ from lcm_repo.repositories.base import Repository, now, to_optional_time, to_tim
 from lcm_repo.repositories.session_rows import SESSION_PK, Head
 from lcm_repo.repositories.sessions import new_session_id
 from lcm_repo.storage.schema import conversation_sessions, conversations, debts, sessions
-from lcm_repo.storage.statements import MAX_INTEGER, OWNER, Prepared, Upsert, number, parameters
+from lcm_repo.storage.statements import (
+    MAX_INTEGER,
+    OWNER,
+    Prepared,
+    Upsert,
+    by_code_point,
+    number,
+    parameters,
+)
 from lcm_repo.storage.unit_of_work import UnitOfWork
 
 _c, _links = conversations.c, conversation_sessions.c
@@ -63,9 +71,10 @@ _CURRENT_OR_LAST = Prepared(
 _OWED = select(_c.id, debts.c.kind, debts.c.amount, debts.c.recorded_at).join_from(
     debts, conversations
 )
-_DEBTS_OF = Prepared(_OWED.where(_c.pk == _PK).order_by(debts.c.kind))
+_KIND = by_code_point(debts.c.kind)
+_DEBTS_OF = Prepared(_OWED.where(_c.pk == _PK).order_by(_KIND))
 _ALL_DEBTS = Prepared(
-    _OWED.where(_OWNED).order_by(debts.c.amount.desc(), _c.pk, debts.c.kind).limit(number("limit"))
+    _OWED.where(_OWNED).order_by(debts.c.amount.desc(), _c.pk, _KIND).limit(number("limit"))
 )
 _RECORD_DEBT = Prepared(
     Upsert(debts, key=["conversation_pk", "kind"], replace=["amount", "recorded_at"]).values(

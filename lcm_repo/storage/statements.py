@@ -94,6 +94,23 @@ def listed(values: Iterable[int] | Iterable[str]) -> str:
     return json.dumps(list(values), ensure_ascii=False)
 
 
+class by_code_point(FunctionElement[str]):  # noqa: N801 - used as a function
+    """A text column to sort or compare as Python would, whatever the database's collation."""
+
+    type = Text()
+    inherit_cache = True
+
+
+@compiles(by_code_point)
+def _as_stored(element: by_code_point, compiler: SQLCompiler, **options: Any) -> str:
+    return compiler.process(element.clauses, **options)
+
+
+@compiles(by_code_point, "postgresql")
+def _collate_c(element: by_code_point, compiler: SQLCompiler, **options: Any) -> str:
+    return f'{_as_stored(element, compiler, **options)} COLLATE "C"'
+
+
 class Upsert(Insert):
     """An insert that, where a row with the same `key` exists, sets only the `replace` columns."""
 

@@ -5,7 +5,9 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -138,3 +140,39 @@ def running_pgbouncer(server, url, *, connections):
         pooled = url_at(folder, database)
         with serving([pgbouncer, folder / "pgbouncer.ini"], folder, pooled, signal.SIGTERM):
             yield pooled
+
+
+OTHERS = (
+    "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid() "
+    "AND backend_type = 'client backend'"
+)
+
+
+def connections(url, condition="true"):
+    """How many other connections the database has."""
+    return sql(url, f"SELECT count(*) {OTHERS} AND {condition}")[0][0]
+
+
+def cut_connections(url):
+    assert sql(url, f"SELECT pg_terminate_backend(pid) {OTHERS}")
+    wait_for(lambda: not connections(url))
+
+
+@contextmanager
+def held_open(store):
+    """Keep a transaction of the store's owner open on another thread."""
+    entered, finished = threading.Event(), threading.Event()
+
+    def hold():
+        with store.transaction():
+            entered.set()
+            finished.wait(PATIENCE)
+
+    with ThreadPoolExecutor(1) as thread:
+        holding = thread.submit(hold)
+        try:
+            assert entered.wait(PATIENCE)
+            yield
+        finally:
+            finished.set()
+        holding.result()
