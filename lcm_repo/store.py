@@ -71,7 +71,7 @@ class Store:
         """Another handle with the same options and its own lease. No I/O, and no waiting."""
         if owner is UNSET:
             return Store(self._handle.clone())
-        return Store(self._handle.clone(owner=checks.name(owner, "owner")))
+        return Store(self._handle.clone(owner=checks.owner(owner)))
 
     def transaction(self) -> AbstractContextManager[None]:
         """Make this thread's calls, on any handle of the database, commit or roll back together.
@@ -199,7 +199,7 @@ def open(
     if token_counter is not None and not callable(token_counter):
         raise InvalidInput("token_counter must be a function from a body to an int")
     options = Options(
-        owner=checks.name(owner, "owner"),
+        owner=checks.owner(owner),
         read_only=checks.flag(read_only, "read_only"),
         timeout=checks.timeout(timeout),
         token_counter=estimate_tokens if token_counter is None else token_counter,

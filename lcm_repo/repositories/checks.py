@@ -10,6 +10,7 @@ from lcm_repo.storage.statements import MAX_INTEGER
 T = TypeVar("T")
 
 MAX_NAME_CHARS = 512
+MAX_OWNER_BYTES = 512
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
@@ -24,6 +25,14 @@ def name(value: object, what: str) -> str:
     if _UNSTORABLE.search(value):
         raise InvalidInput(f"{what} must not contain NUL or a lone surrogate: {value!a}")
     return str.__str__(value)
+
+
+def owner(value: object) -> str:
+    """An owner. With the longest name beside it, it must fit one entry of a PostgreSQL index."""
+    checked = name(value, "owner")
+    if len(checked.encode()) > MAX_OWNER_BYTES:
+        raise InvalidInput(f"owner is longer than the limit of {MAX_OWNER_BYTES} bytes in UTF-8")
+    return checked
 
 
 def optional_name(value: object, what: str) -> str | None:

@@ -126,8 +126,11 @@ def test_the_longest_names_fit_together(target):
     owner, session, key = (
         "".join(chr(0x20000 + n * k % 40000) for n in range(512)) for k in (7919, 104729, 1299709)
     )
-    with lcm_repo.open(target, owner=owner) as store:
+    with lcm_repo.open(target, owner=owner[:128]) as store:
         assert store.messages.append(session, user("a"), key=key).key == key
+        assert store.sessions.fork(session).parent_id == session
+        with pytest.raises(lcm_repo.InvalidInput, match="512 bytes"):
+            store.clone(owner=owner[:129])
 
 
 def test_a_replay_after_a_restart_adds_only_what_is_new(target):
