@@ -1,9 +1,10 @@
 """The pool, a host's engine, waiting, cut connections and forks."""
 
+import signal
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import pytest
 from sqlalchemy.pool import NullPool
@@ -173,6 +174,41 @@ def test_a_cut_in_mid_commit_is_reported_and_a_keyed_retry_lands_once(route, tar
         assert contents(store.messages.history("chat")) == ["once"]
 
 
+def test_a_keyed_retry_adds_nothing_to_a_commit_whose_answer_was_lost(store, target, monkeypatch):
+    def commit_then_lose_the_link(raw):
+        monkeypatch.undo()
+        raw.commit()
+        cut_connections(target)
+        raw.execute("SELECT 1")
+
+    monkeypatch.setattr("psycopg.Connection.commit", commit_then_lose_the_link)
+    with pytest.raises(lcm_repo.StoreUnavailable, match="may have landed"):
+        store.messages.append("chat", user("once"), key="k")
+    [landed] = store.messages.history("chat")
+    assert store.messages.append("chat", user("once"), key="k") == landed
+    assert store.stats().messages == 1
+
+
+@pytest.mark.parametrize("lock", ["owner", "row"])
+def test_ctrl_c_during_a_wait_gives_the_connection_back(store, target, lock):
+    def interrupt():
+        wait_for(lambda: connections(target, WAITING))
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    store.messages.append("chat", user("one"))
+    with lcm_repo.open(target, schema="public", pool_size=1) as single:
+        with connect(target) as outsider, ExitStack() as stack:
+            if lock == "owner":
+                stack.enter_context(held_open(store))
+            else:
+                stack.enter_context(outsider.transaction())
+                outsider.execute("SELECT FROM lcm_sessions FOR UPDATE")
+            stack.enter_context(ThreadPoolExecutor(1)).submit(interrupt)
+            with pytest.raises(KeyboardInterrupt):
+                single.messages.append("chat", user("interrupted"))
+        assert together(1, lambda _: single.messages.append("chat", user("two")).seq) == [2]
+
+
 def test_a_cut_inside_a_transaction_loses_all_of_it(store, target):
     def carry_on_regardless():
         with store.transaction():
@@ -238,6 +274,7 @@ def test_a_pooler_gets_its_connection_back_unchanged(postgres_server, target):
         {},
         {"isolation_level": "AUTOCOMMIT"},
         {"isolation_level": "SERIALIZABLE"},
+        {"execution_options": {"schema_translate_map": {None: "tenant"}}},
         {"client_encoding": "latin1", "pool_reset_on_return": None},
     ],
     ids=str,

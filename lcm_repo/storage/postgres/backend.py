@@ -113,6 +113,7 @@ class PostgresBackend:
         if not driver.execute(_SCHEMA_EXISTS, {"schema": self.schema}).rowcount:
             driver.execute(f"CREATE SCHEMA {schema}")
         driver.execute(f"SET LOCAL search_path = {schema}")
+        driver.connection.execution_options(schema_translate_map=None)  # a host's is not for us
 
     def finish_migration(self, work: UnitOfWork) -> None:
         if self._schema_with(work.driver, messages.name):
