@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 
-from sqlalchemy import Text, cast, delete, func, select, update
+from sqlalchemy import Text, bindparam, cast, delete, func, select, update
 
 from lcm_repo.records import Stats
 from lcm_repo.repositories import removal, shared_bodies, totals
@@ -28,7 +28,10 @@ _BATCH_CHARS = 500_000
 
 _m = messages.c
 _SESSION = number("session_pk")
-_hide = update(sessions).values(owner=NOBODY, id=cast(sessions.c.pk, Text), parent_id=None)
+# A plain value would be bound as `owner`, which the unit of work replaces with the caller's.
+_hide = update(sessions).values(
+    owner=bindparam("nobody", NOBODY), id=cast(sessions.c.pk, Text), parent_id=None
+)
 _HIDE_ONE = Prepared(_hide.where(sessions.c.pk == _SESSION))
 _HIDE_ALL = Prepared(_hide.where(OWNED))
 _NEXT_HIDDEN = Prepared(select(sessions.c.pk).where(sessions.c.owner == NOBODY).limit(1))
