@@ -24,7 +24,8 @@ from rich.text import Text
 _UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
-_URL_PASSWORD = re.compile(r"(://[^:/\s]*:).*(?=@)")
+# One slash will do: a mistyped URL is taken for a path, whose slashes are then merged.
+_URL_PASSWORD = re.compile(r"(:/+[^:/\s]*:).*(?=@)")
 _PARAMETER_PASSWORD = re.compile(r"(password=)[^&\s]+", re.IGNORECASE)
 _PIPE_WIDTH = 10_000
 

@@ -1,0 +1,70 @@
+import json
+import os
+import subprocess
+import sys
+
+from lcm_repo.transfer.transcript import STEP_MESSAGES
+from tests.support import PATIENCE, user
+from tests.transfer.files import lines, spelt, talk
+
+AWKWARD = {
+    "z": "é語😀 \ud800 \0 \x9b \u202e \u2028",
+    "a": [float("nan"), float("-inf"), 10**40, 1.0],
+}
+
+
+def test_import_reports_bad_lines_and_files_and_stores_the_rest(cli, store, tmp_path):
+    (file := tmp_path / "chats.jsonl").write_text(lines(talk("ab", "x")) + "\noops\n")
+    outcome = cli("import", tmp_path / "absent", file, "--json")
+    report = outcome.json
+    assert outcome.status == 1
+    assert f"{file}:3: is not JSON" in outcome.err
+    assert [(each["file"], each["line"]) for each in report.pop("problems")] == [
+        (str(tmp_path / "absent"), None),
+        (str(file), 3),
+    ]
+    assert report == {
+        "conversations": 1,
+        "sessions_added": 1,
+        "messages_added": 2,
+        "messages_present": 0,
+        "problem_count": 2,
+        "omissions": [],
+    }
+    assert spelt(store) == {"x": "ab"}
+
+
+def test_export_gives_back_what_was_imported(cli, store, tmp_path):
+    written = [talk("ab" * STEP_MESSAGES + "c", "long"), talk("", "empty"), talk("a", "archived")]
+    (file := tmp_path / "chats.jsonl").write_text(lines(*written))
+    assert cli("import", file)[::2] == (0, "")
+    store.sessions.update("archived", archived=True)
+    store.messages.append("long", user("undone"))
+    store.messages.pop("long")
+    assert [*map(json.loads, cli("export").out.splitlines())] == written
+    assert cli("export", "empty").json == written[1]
+    assert cli("export", "--owner", "other").out == ""
+    assert cli("export", "empty", "absent")[:2] == (1, "")
+
+
+def test_any_body_survives_a_pipe_between_stores_in_an_ascii_locale(store, target, tmp_path):
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONIOENCODING": "ascii"}
+
+    def command(*arguments, stdin=None):
+        return subprocess.run(
+            [sys.executable, "-m", "lcm_repo", *arguments],
+            input=stdin,
+            env={**os.environ, **ascii_only},
+            capture_output=True,
+            check=True,
+            timeout=PATIENCE,
+        ).stdout
+
+    store.messages.append("chat", AWKWARD)
+    copy = tmp_path / "copy.db"
+    exported = command("export", "--db", target)
+    command("import", "-", "--db", copy, stdin=exported)
+    [shown] = json.loads(command("show", "chat", "--db", copy, "--json"))["messages"]
+    assert json.dumps(shown["body"]) == json.dumps(AWKWARD)
+    assert exported.decode().rstrip("\n").isprintable()
+    assert rb"\u8a9e" in command("show", "chat", "--db", copy)
