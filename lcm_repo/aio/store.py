@@ -48,6 +48,10 @@ class Store(Linked):
 
     stats = twin(sync.Store.stats)
     owners = twin(sync.Store.owners)
+    prune = twin(sync.Store.prune)
+    erase = twin(sync.Store.erase)
+    backup = twin(sync.Store.backup)
+    doctor = twin(sync.Store.doctor)
 
     @property
     def owner(self) -> str:

@@ -16,6 +16,10 @@ from lcm_repo.repositories.base import count_tokens
 from lcm_repo.repositories.windows import Exchange, sendable
 from lcm_repo.storage.handle import Handle
 
+LEAST_SUMMARY = "..."
+
+_LONG_ID = 999_999_999  # a summary has no id until it is stored
+_LEAST_SUMMARIES_SHARE = 0.1
 _FIRST_REACH = 256
 _CLIPPED_SHARE = 2 / 3  # of the room, so that the conversation can go on beside a clipped exchange
 _MOST_CHARS_PER_TOKEN = 8
@@ -31,6 +35,11 @@ class Piece(NamedTuple):
 
 def summary_body(summary_id: int, text: str) -> Body:
     return {"role": "user", "content": f"[Summary {summary_id} of earlier messages]\n{text}"}
+
+
+def summary_cost(handle: Handle, text: str) -> int:
+    """What a summary will take of a context."""
+    return count_tokens(handle, summary_body(_LONG_ID, text))
 
 
 def count_all(handle: Handle, bodies: Iterable[Body]) -> int:
@@ -78,6 +87,20 @@ class Layout:
         """By how many tokens the context is too large, even clipped."""
         return sum(piece.cost for piece in self._fitted) - self.room
 
+    @cached_property
+    def least_summary(self) -> int:
+        return summary_cost(self._handle, LEAST_SUMMARY)
+
+    @cached_property
+    def ceiling(self) -> float:
+        """The largest exchange that a compaction makes room for. A larger one is clipped."""
+        return self.free - max(self.least_summary, self.free * _LEAST_SUMMARIES_SHARE)
+
+    def squeeze(self) -> None:
+        """Clip whatever exceeds the room, since compaction has made all that it can."""
+        self.ceiling = 0
+        vars(self).pop("_fitted", None)
+
     def bodies(self) -> list[Body]:
         """The context. A pinned message moves up only once a summary covers it."""
         in_place = {message.seq for piece in self.pieces for message in piece.exchange}
@@ -102,7 +125,10 @@ class Layout:
     def _fitted(self) -> list[Piece]:
         if self.room < 0:
             return self.pieces
-        return [piece if piece.cost <= self.room else self._shrunk(piece) for piece in self.pieces]
+        return [
+            piece if piece.cost <= self.room or piece.cost <= self.ceiling else self._shrunk(piece)
+            for piece in self.pieces
+        ]
 
     def _verbatim(self, exchange: Exchange) -> Piece:
         bodies = sendable(exchange)

@@ -33,6 +33,7 @@ class Compaction:
         if layout.excess > 0:
             self._check_allowed()
             layout = yield from self._settle(layout, keep_tail=True)
+            layout.squeeze()
         if layout.excess > 0:
             raise too_small(layout.excess)
         return layout.bodies()
@@ -61,12 +62,11 @@ class Compaction:
             )
 
     def _settle(self, layout: Layout, *, keep_tail: bool) -> Steps[Layout]:
-        least = drafting.cost_of(self.store._handle)
         begun = False
         while layout.pieces or layout.seen.roots:
             if not keep_tail:
                 _check_answered(layout)
-            plan = Plan(layout, self.max_tokens, least)
+            plan = Plan(layout, self.max_tokens)
             jobs = plan.condensation(self._last_id)
             if not jobs:
                 jobs = plan.leaves(begun=begun, keep_tail=keep_tail)

@@ -5,19 +5,16 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from lcm_repo.content.tokens import estimate_text_tokens
-from lcm_repo.engine.assembly import summary_body
+from lcm_repo.engine.assembly import LEAST_SUMMARY, summary_cost
 from lcm_repo.engine.extractive import extractive_summarizer
 from lcm_repo.engine.steps import Call, Steps
 from lcm_repo.engine.summarizers import SummaryRequest, summary_request
-from lcm_repo.repositories.base import count_tokens
 from lcm_repo.storage.handle import Handle
 
 log = logging.getLogger(__name__)
 
 ATTEMPTS = 2
-_LEAST_TEXT = "..."
 _LEAST_ASKED = 8
-_LONG_ID = 999_999  # a summary has no id until it is stored
 _ROUNDING = 2
 _MOST_CHARS = 100_000
 _CUT = " [...] "
@@ -36,11 +33,6 @@ class Draft(NamedTuple):
     def metadata(self) -> dict[str, Any]:
         found: dict[str, Any] = {"attempt": self.attempt, "fallback": self.fallback}
         return {**found, "failures": self.failures} if self.failures else found
-
-
-def cost_of(handle: Handle, text: str = _LEAST_TEXT) -> int:
-    """What a summary will take of a context; by default, the smallest one."""
-    return count_tokens(handle, summary_body(_LONG_ID, text))
 
 
 def joined(texts: Sequence[str], separator: str, max_tokens: int) -> str:
@@ -91,8 +83,8 @@ def draft(
 
 def _tokens_to_ask(handle: Handle, source: str, limit: int) -> int:
     """`limit` is in the handle's units, which may be smaller than a model's tokens."""
-    frame = cost_of(handle, "")
-    counted = cost_of(handle, source) - frame
+    frame = summary_cost(handle, "")
+    counted = summary_cost(handle, source) - frame
     scale = min(1.0, (estimate_text_tokens(source) + _ROUNDING) / max(counted, 1))
     return max(_LEAST_ASKED, int((limit - frame) * scale) - _ROUNDING)
 
@@ -102,7 +94,7 @@ def _fault_in(handle: Handle, reply: object, limit: int) -> str:
         return f"returned {type(reply).__name__}, not a string"
     if not reply.strip():
         return "returned nothing"
-    if len(reply) > _MOST_CHARS or cost_of(handle, reply.strip()) > limit:
+    if len(reply) > _MOST_CHARS or summary_cost(handle, reply.strip()) > limit:
         return "overshot"
     return ""
 
@@ -113,4 +105,4 @@ def _fallback(handle: Handle, source: str, depth: int, asked: int, limit: int) -
         if not _fault_in(handle, text, limit):
             return text
         asked = asked * 2 // 3
-    return _LEAST_TEXT
+    return LEAST_SUMMARY

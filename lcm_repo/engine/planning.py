@@ -14,7 +14,6 @@ from lcm_repo.repositories.windows import Exchange
 # Shares of what the system and pinned messages leave free. A compaction ends near half of it, so
 # that the next one is far off.
 _SUMMARIES_SHARE = 0.3
-_LEAST_SUMMARIES_SHARE = 0.1
 _TAIL_SHARE = 0.25
 # What arrives during a compaction may stay, or a busy session would never finish one.
 _GROWN_TAIL_SHARE = 0.4
@@ -40,10 +39,10 @@ class Plan:
     `allowance` is for all the roots together, and `limit` for one new summary.
     """
 
-    def __init__(self, layout: Layout, max_tokens: int, least_summary: int) -> None:
+    def __init__(self, layout: Layout, max_tokens: int) -> None:
         self._layout = layout
         self._request_tokens = _within(max_tokens * 3 // 4, _REQUEST_TOKENS)
-        free = layout.free
+        free, least_summary = layout.free, layout.least_summary
         newest = next((piece for piece in reversed(layout.pieces) if piece.bodies), None)
         needed = least_newest = 0
         if newest is not None and layout.seen.whole:
@@ -52,7 +51,7 @@ class Plan:
         if (short := least_summary + least_newest - free) > 0:
             raise too_small(short)
         self.allowance = min(int(free * _SUMMARIES_SHARE), free - least_newest)
-        if free - needed >= max(least_summary, free * _LEAST_SUMMARIES_SHARE):
+        if needed <= layout.ceiling:
             self.allowance = min(self.allowance, free - needed)  # sooner than clip the newest
         self.allowance = max(self.allowance, least_summary)
         share = _within(self.allowance // _ROOTS, _SUMMARY_TOKENS)
