@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Select, Text, and_, bindparam, or_, select
 from lcm_repo.content.codec import decode
 from lcm_repo.records import Assertion, StoredRelation
 from lcm_repo.repositories.base import to_optional_text, to_optional_time, to_time
-from lcm_repo.repositories.message_copies import stands_for_message, stands_in_session
+from lcm_repo.repositories.message_copies import STANDS_IN_SESSION, stands_for_message
 from lcm_repo.storage.schema import assertions, extractions, messages, relations, sessions
 from lcm_repo.storage.statements import MAX_INTEGER, OWNER, Prepared, among, listed, number
 from lcm_repo.storage.unit_of_work import Row, UnitOfWork
@@ -21,7 +21,9 @@ OF_VERSION = _receipts.version == bindparam("version", type_=Text)
 _FIELDS: dict[str, ColumnElement[Any]] = {
     **{column.name: column for column in _c if column.name not in ("extraction_pk", "owner")},
     "message_id": _receipts.message_id,
-    "session_id": sessions.c.id,
+    "session_id": select(sessions.c.id)
+    .where(sessions.c.pk == _messages.session_pk)
+    .scalar_subquery(),
     "role": _messages.role,
     "version": _receipts.version,
     "observed_at": _messages.created_at,
@@ -35,7 +37,7 @@ _TEXTS = ("quote", "text", "invalidation_reason")
 # The conditions that apply to a relation's message as they do to an assertion's.
 _ON_MESSAGE = {
     "version": OF_VERSION,
-    "session_id": stands_in_session(_receipts.message_id),
+    "session_id": STANDS_IN_SESSION,
     "message_id": stands_for_message(_receipts.message_id),
     "known_at": _messages.created_at <= number("known_at"),
 }
@@ -61,7 +63,7 @@ _CONDITIONS = {
         _c.valid_to <= _messages.created_at,
     ),
 }
-# With one of these, the owner's index on assertions is the wrong place to start.
+# With one of these, the owner's index is the wrong place to start; an expression rules it out.
 _NARROW = frozenset({"ids", "extraction_pk", "message_id"})
 
 
@@ -83,10 +85,10 @@ def select_relations(work: UnitOfWork, ids: Iterable[int], **filters: Any) -> li
 
 @cache
 def _assertions(filters: frozenset[str], invalidated: bool) -> Prepared:
-    owner = sessions.c.owner if filters & _NARROW else _c.owner
+    owner = _c.owner.concat("") if filters & _NARROW else _c.owner
     statement = (
         select(*_FIELDS.values())
-        .select_from(assertions.join(extractions).join(messages).join(sessions))
+        .select_from(assertions.join(extractions).join(messages))
         .where(owner == OWNER, *(_CONDITIONS[name] for name in sorted(filters)))
         .order_by(_c.id.desc())
         .limit(number("limit"))

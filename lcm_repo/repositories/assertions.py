@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Text, bindparam, delete, exists, select, update
+from sqlalchemy import Text, bindparam, delete, select, update
 
 from lcm_repo.errors import NotFound
 from lcm_repo.records import (
@@ -41,11 +41,12 @@ from lcm_repo.storage.statements import Prepared, among, listed, number
 from lcm_repo.storage.unit_of_work import UnitOfWork
 
 _c, _messages = extractions.c, messages.c
+_receipt = select(_c.pk).where(_c.message_id == ORIGINAL_ID, OF_VERSION, VALID)
 _unprocessed = (
     select(_messages.id)
     .select_from(WITH_COPIES.join(sessions))
     .where(message_rows.LIVE, _messages.id > number("after"))
-    .where(~exists().where(_c.message_id == ORIGINAL_ID, OF_VERSION, VALID))
+    .where(_receipt.scalar_subquery().is_(None))
     .order_by(_messages.id)
     .limit(number("limit"))
 )

@@ -4,7 +4,7 @@ One of them, the original, holds the claims. When it is rewound or deleted, its 
 over, so the claims last as long as any copy does, and keep their ids.
 """
 
-from sqlalchemy import ColumnElement, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, delete, func, insert, or_, select, update
 
 from lcm_repo.repositories.message_rows import IN_SESSION, LIVE
 from lcm_repo.repositories.session_rows import OWNED, SESSION_PK
@@ -24,14 +24,21 @@ _ORIGINAL_OF = (
     .correlate(None)
 )
 _ORIGINAL = Prepared(_ORIGINAL_OF)
-_IN_SESSION = (
-    select(ORIGINAL_ID)
-    .select_from(WITH_COPIES)
-    .where(_c.session_pk == SESSION_PK, LIVE)
-    .correlate(None)
-)
 
 _copy = messages.alias("copied")
+# Whether a row of `messages`, or a copy of it, is in the session of the parameter `session_id`.
+# As lookups per row: PostgreSQL plans the equivalent join badly until it has statistics.
+STANDS_IN_SESSION = or_(
+    _c.session_pk == SESSION_PK,
+    select(_copies.message_id)
+    .where(
+        _copies.original_id == _c.id,
+        select(_copy.c.session_pk).where(_copy.c.id == _copies.message_id).scalar_subquery()
+        == SESSION_PK,
+    )
+    .scalar_subquery()
+    .is_not(None),
+)
 _LINK = Prepared(
     insert(message_copies)
     .from_select(
@@ -74,11 +81,6 @@ def original(work: UnitOfWork, message_id: int) -> int | None:
 def stands_for_message(original_id: ColumnElement[int]) -> ColumnElement[bool]:
     """Whether an original is, or was copied to, the message of the parameter `message_id`."""
     return original_id == _ORIGINAL_OF.scalar_subquery()
-
-
-def stands_in_session(original_id: ColumnElement[int]) -> ColumnElement[bool]:
-    """Whether an original, or a copy of it, is in the session of the parameter `session_id`."""
-    return original_id.in_(_IN_SESSION)
 
 
 def link(work: UnitOfWork, source_pk: int, copy_pk: int) -> None:
