@@ -15,7 +15,7 @@ from lcm_repo.repositories import checks
 from lcm_repo.storage import migration
 from lcm_repo.storage.handle import Handle
 from lcm_repo.storage.unit_of_work import Row, UnitOfWork
-from lcm_repo.storage.upkeep import FIX, Upkeep, damage, rebuild_index
+from lcm_repo.storage.upkeep import FIX, Upkeep, damage
 
 _INDEX_CHECKS = {"index", "index-backlog", "stale-index"}
 # Mending one fault can bring another to light, as when a retired summary moves a frontier.
@@ -74,7 +74,7 @@ def _examine(handle: Handle, upkeep: Upkeep, facts: dict[str, str | int]) -> lis
                     findings += audits.check_index(work)
     except StoreCorrupt as error:
         findings.append(damage(str(error).removesuffix("; run `lcm-repo doctor`")))
-    rebuild = partial(rebuild_index, handle)
+    rebuild = upkeep.rebuild_index
     return faults + [
         _Fault(finding, rebuild if finding.check in _INDEX_CHECKS else None) for finding in findings
     ]

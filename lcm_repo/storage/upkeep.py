@@ -29,7 +29,7 @@ def index_damage(detail: str) -> Finding:
     )
 
 
-def rebuild_index(handle: Handle) -> None:
+def reindex(handle: Handle) -> None:
     """Index every message anew, in short steps. Searches scan meanwhile."""
     index = handle.backend.index
     try:
@@ -62,6 +62,9 @@ class Upkeep(Protocol):
 
     def check_room(self, *, deleting: int) -> None:
         """Raise `StoreFull` if `vacuum` cannot fit, even with so many bytes of data gone."""
+
+    def rebuild_index(self) -> None:
+        """Index every message anew, whatever state the index is in."""
 
     def vacuum(self) -> int:
         """Rewrite the database so that nothing deleted remains. Returns the bytes given back."""

@@ -14,7 +14,7 @@ from lcm_repo.storage.handle import Handle
 from lcm_repo.storage.postgres import index
 from lcm_repo.storage.schema import metadata
 from lcm_repo.storage.unit_of_work import UnitOfWork
-from lcm_repo.storage.upkeep import Examination
+from lcm_repo.storage.upkeep import Examination, reindex
 
 _SETTINGS = "SELECT current_setting('server_version'), current_setting('fsync')"
 _SIZES = """
@@ -38,7 +38,11 @@ class PostgresUpkeep:
             factory.transaction(handle.lease.token, options.owner, options.timeout, Access.READ),
             factory.translating(),
         ):
-            yield handle.read(lambda work: work)
+            work = handle.read(lambda work: work)
+            work.driver.execute("SAVEPOINT lcm_snapshot", {})
+            yield work
+            # A query that failed on a broken index is a finding, not a failed transaction.
+            work.driver.execute("ROLLBACK TO lcm_snapshot", {})
 
     def examine(self, work: UnitOfWork) -> Examination:
         [(version, fsync)] = work.driver.execute(_SETTINGS, {}).fetchall()
@@ -53,6 +57,9 @@ class PostgresUpkeep:
 
     def check_room(self, *, deleting: int) -> None:
         """Nothing: a client cannot see the server's disk. A rewrite that fails is rolled back."""
+
+    def rebuild_index(self) -> None:
+        reindex(self._handle)
 
     def vacuum(self) -> int:
         sizes = self._handle.read(_sizes)

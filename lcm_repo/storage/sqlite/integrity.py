@@ -45,6 +45,13 @@ def index_tables(connection: sqlite3.Connection) -> list[str]:
     return [name for (name,) in connection.execute(query, [f"{index.TABLE}*"]).fetchall()]
 
 
+def check_index_pages(connection: sqlite3.Connection) -> list[Finding]:
+    for table in index_tables(connection):
+        if complaints := _complaints(connection, table):
+            return [index_damage(f"is damaged ({complaints[0]})")]
+    return []
+
+
 def check_pages(connection: sqlite3.Connection) -> list[Finding]:
     """Check the whole file, and only if that fails, each table, to see whose the fault is."""
     overall = _complaints(connection)
@@ -58,9 +65,7 @@ def check_pages(connection: sqlite3.Connection) -> list[Finding]:
         for table in (*metadata.tables, VERSION_TABLE)
         if table in present and (complaints := _complaints(connection, table))
     ]
-    for table in index_tables(connection):
-        if complaints := _complaints(connection, table):
-            return [*findings, index_damage(f"is damaged ({complaints[0]})")]
+    findings += check_index_pages(connection)
     return findings or [damage(f"the file's structure is damaged ({overall[0]})")]
 
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
-from lcm_repo.errors import Conflict, StoreUnavailable
+from lcm_repo.errors import Conflict, StoreBusy, StoreUnavailable
 from lcm_repo.storage import migration
 from lcm_repo.storage.factory import UnitOfWorkFactory
 from lcm_repo.storage.sqlite import errors, integrity, new_files, outside, side_work
@@ -31,7 +31,12 @@ def install(factory: UnitOfWorkFactory, staged: str, path: Path, timeout: float)
         kept = _keep(live, path, timeout)
         with side_work.temporary(staged) as source:
             raise_sequences(source, sequences(live))
-            _copy(source, live, timeout)
+            try:
+                _copy(source, live, timeout)
+            except StoreBusy:
+                if kept is not None:
+                    kept.unlink()  # nothing was replaced
+                raise
         live.execute("PRAGMA busy_timeout = 0")
         live.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()  # or else a later writer does
     return kept

@@ -19,7 +19,7 @@ from lcm_repo.storage.handle import Handle
 from lcm_repo.storage.sqlite import health, index, integrity, new_files, side_work
 from lcm_repo.storage.sqlite.backend import SQLiteBackend
 from lcm_repo.storage.unit_of_work import UnitOfWork
-from lcm_repo.storage.upkeep import FIX, Examination, index_damage, rebuild_index
+from lcm_repo.storage.upkeep import FIX, Examination, index_damage, reindex
 
 # So many of SQLite's instructions into a VACUUM, it has long since taken the write lock.
 _VACUUM_UNDER_WAY = 20_000
@@ -112,13 +112,21 @@ class SQLiteUpkeep:
                 needed = 2 * (_used_bytes(connection) - deleting)
                 _check_room(Path(self._backend.path).parent, needed, "a vacuum")
 
+    def rebuild_index(self) -> None:
+        with self._connection() as connection:
+            ruined = integrity.check_index_pages(connection)
+        if ruined:
+            with self._connection(write=True) as connection:
+                _disown_index(connection)
+        reindex(self._handle)
+
     def vacuum(self) -> int:
         before = self._size()
         self.check_room(deleting=0)
         with self._connection() as connection:
             indexed = bool(integrity.index_tables(connection))
         if indexed:  # it still holds the words of deleted messages
-            rebuild_index(self._handle)
+            self.rebuild_index()
         lock = self._handle.factory.lock
         with self._connection(write=True) as connection:
             if self._backend.path is not None:  # let this process's readers go on meanwhile
@@ -158,6 +166,17 @@ def _check_room(folder: Path, needed: int, purpose: str) -> None:
             f"{purpose} needs about {needed:,} bytes in {folder}, which has {free:,} free; "
             "make room and try again"
         )
+
+
+def _disown_index(connection: sqlite3.Connection) -> None:
+    """SQLite cannot drop a table with a ruined page. Its pages stay unused until a vacuum."""
+    connection.execute("PRAGMA writable_schema = ON")
+    connection.execute("BEGIN IMMEDIATE")
+    connection.execute("DELETE FROM lcm_index_state")
+    connection.execute("DELETE FROM sqlite_master WHERE tbl_name GLOB ?", [f"{index.TABLE}*"])
+    version = int(_pragma(connection, "schema_version"))
+    connection.execute(f"PRAGMA schema_version = {version + 1}")  # other connections read it anew
+    connection.execute("COMMIT")
 
 
 def _check_index(connection: sqlite3.Connection) -> list[Finding]:

@@ -1,0 +1,78 @@
+"""Filling a store with every kind of data, and harming it behind its back."""
+
+import sqlite3
+from contextlib import closing
+
+from sqlalchemy import func, select
+
+from lcm_repo import Citation, Claim
+from lcm_repo.storage.schema import index_state, metadata
+from tests.support import system, user
+
+PAGE = 4096
+
+
+def furnish(store, name="chat", word="walrus", count=6):
+    """A session with something in every table, each holding `word`."""
+    bodies = [system(f"{word} " * 400), *(user(f"{word} number {n}") for n in range(count))]
+    stored = store.messages.extend(name, bodies)
+    store.sessions.update(name, title=word)
+    leaves = [
+        store.summaries.add(name, word, message_ids=[each.id for each in stored[at : at + 2]])
+        for at in (1, 3)
+    ]
+    store.summaries.add(name, word, summary_ids=[leaf.id for leaf in leaves])
+    store.lifecycle.bind(f"about-{name}", name)
+    store.lifecycle.record_debt(f"about-{name}", "compaction", 1)
+    store.lifecycle.finalize(f"about-{name}")
+    store.assertions.publish(stored[1].id, [Claim("user", "likes", word, word)])
+    view_id = store.views.claim(name, session_id=name)
+    store.views.publish(view_id, {"answer": word}, [Citation(stored[1].id, word)])
+    store.responses.put(name, {"output": word})
+    store.responses.set_conversation(name, name)
+    return stored
+
+
+def run_sql(store, statement):
+    return store._handle.write(lambda work: work.execute(statement))
+
+
+def row_counts(store):
+    """The tables that hold any rows, for any owner."""
+    counts = {
+        table.name: store._handle.read(
+            lambda work, table=table: work.value(select(func.count()).select_from(table))
+        )
+        for table in metadata.sorted_tables
+        if table is not index_state
+    }
+    return {name: count for name, count in counts.items() if count}
+
+
+def errors_of(diagnosis):
+    return {finding.check for finding in diagnosis.findings if finding.severity == "error"}
+
+
+def checks_of(diagnosis):
+    return {finding.check for finding in diagnosis.findings}
+
+
+def raw_sql(path, *statements):
+    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        return [connection.execute(each).fetchall() for each in statements][-1]
+
+
+def root_page(path, table):
+    return raw_sql(path, f"SELECT rootpage FROM sqlite_master WHERE name = '{table}'")[0][0]
+
+
+def page_holding(path, text):
+    """The last page of a closed file that has the text."""
+    return path.read_bytes().rindex(text.encode()) // PAGE + 1
+
+
+def overwrite_page(path, number):
+    """Ruin one page of a closed file."""
+    with path.open("r+b") as file:
+        file.seek((number - 1) * PAGE)
+        file.write(b"\xa5" * PAGE)

@@ -1,0 +1,226 @@
+import sqlite3
+import sys
+from contextlib import closing
+
+import pytest
+from sqlalchemy import delete, insert, text, update
+
+import lcm_repo
+from lcm_repo.storage import posix
+from lcm_repo.storage.schema import (
+    bodies,
+    messages,
+    sessions,
+    summaries,
+    summary_messages,
+    summary_places,
+)
+from lcm_repo.storage.sqlite import health
+from tests.maintenance.support import (
+    checks_of,
+    errors_of,
+    furnish,
+    overwrite_page,
+    page_holding,
+    raw_sql,
+    root_page,
+    run_sql,
+)
+from tests.support import user
+
+
+def indexed_file(path):
+    with lcm_repo.open(path) as store:
+        furnish(store, count=600)
+        assert store.messages.search("599")
+    return path
+
+
+def test_ordinary_use_leaves_nothing_to_report(store):
+    furnish(store, count=300)
+    store.sessions.fork("chat", at_seq=4, new_id="fork")
+    store.lifecycle.rollover("about-chat", "next")
+    store.messages.append("next", user("more"))
+    store.messages.rewind("chat", to_seq=4)
+    furnish(store, "other")
+    store.sessions.delete("other")
+    diagnosis = store.doctor(fix=True)
+    assert diagnosis.healthy
+    assert diagnosis.fixed == []
+    assert checks_of(diagnosis) <= {"sqlite-wal-reset", "sqlite-deadlock", "fsync"}
+
+
+@pytest.mark.parametrize(
+    ("check", "harm"),
+    [
+        ("counters", update(sessions).values(message_count=99)),
+        ("counters", update(sessions).values(tokens=0)),
+        ("counters", update(sessions).values(last_seq=2)),
+        ("frontiers", update(sessions).values(frontier=7)),
+        ("frontiers", update(sessions).values(frontier=0)),
+        ("edges", delete(summary_messages).where(summary_messages.c.message_id == 3)),
+        ("edges", delete(summary_places).where(summary_places.c.summary_id == 3)),
+        ("edges", update(summary_places).values(parent_id=None)),
+        ("edges", update(summaries).where(summaries.c.id == 1).values(last_seq=2)),
+        ("unused-bodies", insert(bodies).values(pk=99, checksum=0, body="{}").inline()),
+    ],
+)
+def test_a_broken_invariant_is_found_for_any_owner_and_mended_only_on_request(store, check, harm):
+    with store.clone(owner="ada") as ada:
+        stored = furnish(ada)
+        run_sql(store, harm)
+        assert check in checks_of(store.doctor())
+        assert check in checks_of(store.doctor())
+        after = store.doctor(fix=True)
+        assert check in {finding.check for finding in after.fixed}
+        assert after.healthy
+        assert check not in checks_of(store.doctor())
+        assert ada.messages.history("chat") == stored
+        assert ada.sessions.get("chat").message_count == len(stored)
+        assert ada.messages.append("chat", user("next")).seq == len(stored) + 1
+
+
+@pytest.mark.parametrize("body", ['{"role":', "[]"])
+def test_a_body_that_does_not_parse_stops_every_fix(store, body):
+    furnish(store)
+    run_sql(store, update(messages).where(messages.c.id == 3).values(body=body))
+    run_sql(store, update(sessions).values(message_count=99))
+    diagnosis = store.doctor(fix=True)
+    assert errors_of(diagnosis) == {"damage", "counters"}
+    assert diagnosis.fixed == []
+    assert store.sessions.get("chat").message_count == 99
+
+
+def test_a_lost_index_is_rebuilt(store):
+    furnish(store, count=600)
+    run_sql(store, text("DROP TABLE lcm_search"))
+    assert errors_of(store.doctor()) == {"index"}
+    assert store.doctor(fix=True).healthy
+    assert len(store.messages.search("17")) == 1
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        "INSERT INTO lcm_search (lcm_search) VALUES ('delete-all')",
+        "DELETE FROM lcm_search_data WHERE id = (SELECT max(id) FROM lcm_search_data)",
+        "UPDATE lcm_search_data SET block = x'ffffffffffffffff'",
+        "DROP TABLE lcm_search_config",
+    ],
+)
+def test_harm_within_the_index_is_told_from_harm_to_messages(path, harm):
+    raw_sql(indexed_file(path), harm)
+    with lcm_repo.open(path) as store:
+        assert errors_of(store.doctor()) == {"index"}
+        assert store.doctor(fix=True).healthy
+        assert len(store.messages.search("17")) == 1
+
+
+def test_a_ruined_page_of_the_index_is_rebuilt(path):
+    overwrite_page(indexed_file(path), root_page(path, "lcm_search_data"))
+    with lcm_repo.open(path) as store:
+        assert errors_of(store.doctor()) == {"index"}
+        assert store.doctor(fix=True).healthy
+        assert len(store.messages.search("17")) == 1
+        store.prune(vacuum=True, dry_run=False)
+        assert "space" not in checks_of(store.doctor())
+
+
+def test_a_ruined_page_of_messages_is_never_mended_in_place(path):
+    overwrite_page(indexed_file(path), page_holding(path, "walrus number 300"))
+    before = path.read_bytes()
+    with lcm_repo.open(path) as store:
+        diagnosis = store.doctor(fix=True)
+    assert errors_of(diagnosis) == {"damage"}
+    assert "lcm_messages" in diagnosis.findings[0].detail
+    assert "--salvage" in diagnosis.findings[0].remedy
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "harm",
+    ["DELETE FROM lcm_bodies", "UPDATE lcm_messages SET body = CAST(x'ff' AS TEXT) WHERE id = 3"],
+)
+def test_a_lost_or_garbled_body_is_damage(path, harm):
+    raw_sql(indexed_file(path), harm)
+    with lcm_repo.open(path) as store:
+        assert errors_of(store.doctor()) == {"damage"}
+
+
+def test_examining_neither_writes_nor_waits_for_a_writer(path):
+    before = indexed_file(path).read_bytes()
+    with closing(sqlite3.connect(path, isolation_level=None)) as writer:
+        writer.execute("BEGIN IMMEDIATE")
+        with lcm_repo.open(path, read_only=True, timeout=0) as store:
+            assert store.doctor().healthy
+            with pytest.raises(lcm_repo.StoreUnavailable, match="read-only"):
+                store.doctor(fix=True)
+    assert path.read_bytes() == before
+
+
+def test_stale_entries_are_reported_once_they_dominate(path):
+    with lcm_repo.open(path) as store:
+        store.messages.extend("old", [user("x")] * 1_500)
+        store.messages.extend("new", [user("y")] * 300)
+        assert "stale-index" not in checks_of(store.doctor())
+        store.sessions.delete("old")
+        assert "stale-index" in checks_of(store.doctor())
+        assert "stale-index" not in checks_of(store.doctor(fix=True))
+
+
+@pytest.mark.parametrize(
+    ("version", "expected"),
+    [
+        *[(each, {"sqlite-wal-reset"}) for each in ("3.40.1", "3.44.5", "3.45.0", "3.50.6")],
+        *[(each, {"sqlite-wal-reset", "sqlite-deadlock"}) for each in ("3.51.0", "3.51.1")],
+        ("3.51.2", {"sqlite-wal-reset"}),
+        *[(each, set()) for each in ("3.44.6", "3.44.7", "3.50.7", "3.51.3", "3.54.1")],
+    ],
+)
+def test_sqlite_versions_are_classified(path, monkeypatch, version, expected):
+    with lcm_repo.open(path) as store:
+        monkeypatch.setattr(sqlite3, "sqlite_version_info", tuple(map(int, version.split("."))))
+        assert checks_of(store.doctor()) == expected
+
+
+def test_open_permissions_and_a_large_wal_are_warnings(path, monkeypatch):
+    with lcm_repo.open(path) as store:
+        furnish(store)
+        path.chmod(0o644)
+        monkeypatch.setattr(health, "_LARGE_WAL", 1_000)
+        diagnosis = store.doctor()
+    assert diagnosis.healthy
+    assert {"permissions", "wal"} <= checks_of(diagnosis)
+
+
+@pytest.mark.parametrize("read_only", [False, True])
+def test_an_unsafe_file_system_is_reported(path, monkeypatch, read_only):
+    lcm_repo.open(path).close()
+    monkeypatch.setattr(posix, "file_system_of", lambda _: "virtiofs")
+    with lcm_repo.open(path, read_only=read_only) as store:
+        [finding] = [each for each in store.doctor().findings if each.check == "journal"]
+    assert "virtiofs" in finding.detail
+
+
+def test_leases_are_listed_with_their_origin_when_traced(store, monkeypatch):
+    monkeypatch.setenv("LCM_REPO_TRACE", "1")
+    clone, line = store.clone(), sys._getframe().f_lineno
+    with clone:
+        assert store.doctor().leases == [None, f"{__file__}:{line}"]
+
+
+def test_a_store_in_memory_can_be_examined_again_and_again():
+    with lcm_repo.open(":memory:") as store:
+        furnish(store, count=300)
+        assert [store.doctor().findings for _ in range(2)] == [[], []]
+
+
+def test_maintenance_is_refused_in_a_transaction_and_after_close(store, tmp_path):
+    calls = (store.doctor, lambda: store.prune(archived=True), lambda: store.backup(tmp_path / "b"))
+    for call in calls:
+        with store.transaction(), pytest.raises(lcm_repo.Conflict, match="transaction"):
+            call()
+    store.close()
+    for call in (*calls, store.erase):
+        with pytest.raises(lcm_repo.StoreClosed):
+            call()
