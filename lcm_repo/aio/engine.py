@@ -214,7 +214,7 @@ async def _drive(link: Link, steps: Steps[T]) -> T:
 
     while True:
         step: Call | Done[T] = await link.run(onward)
-        if isinstance(step, Done):
+        if not isinstance(step, Call):
             return step.value
         outcome = await _outcome_of(step)
 

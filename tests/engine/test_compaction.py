@@ -1,4 +1,5 @@
 import json
+import random
 import threading
 
 import pytest
@@ -312,3 +313,33 @@ def test_a_read_only_engine_pays_for_no_summary(make, target):
         engine.start_session("s")
         with pytest.raises(lcm_repo.StoreUnavailable, match="read-only"):
             engine.context()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_mix_of_changes_converges_and_loses_nothing(seed):
+    chance = random.Random(seed)
+    with lcm_repo.LCMEngine(":memory:") as engine:
+        messages, summaries = engine.store.messages, engine.store.summaries
+        engine.start_session("s")
+        engine.append(user("Hi"))
+        for _ in range(120):
+            text = "word " * chance.choice([1, 5, 40, 150, 400, 2_000])
+            added = engine.extend(
+                chance.choice(
+                    [[user(text)], [call("a", content=text)], [result("a", text)], chatter(30)]
+                )
+            )
+            match chance.randrange(12):
+                case 0:
+                    messages.rewind("s", to_seq=max(1, added[0].seq - chance.randrange(60)))
+                case 1:
+                    summaries.add("s", text, message_ids=[added[len(added) // 2].id])
+                case 2:
+                    engine.max_tokens = chance.choice([200, 500, 900, 3_000])
+                case 3:
+                    continue
+            context = checked_context(engine)
+            written = engine.counters.summaries
+            assert (engine.context(), engine.counters.summaries) == (context, written)
+        engine.compact()
+        assert recovered(engine.store, "s") == [each.body for each in messages.history("s")]

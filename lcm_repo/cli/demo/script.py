@@ -30,3 +30,16 @@ def conversation(agent: int, builds: int) -> Iterator[dict[str, Any]]:
         yield {"role": "assistant", "content": None, "tool_calls": [call]}
         yield {"role": "tool", "tool_call_id": call["id"], "content": f"exit status 1: {cause}"}
         yield {"role": "assistant", "content": f"Build {build} of {service} failed: {cause}."}
+
+
+RECALL_QUERY = "rollback plan"
+
+
+def long_conversation(builds: int) -> Iterator[dict[str, Any]]:
+    """One early remark, buried under routine failures."""
+    prompt, *rest = conversation(0, builds)
+    yield prompt
+    yield {"role": "user", "content": "The rollback plan is in the green binder by the window."}
+    for start in range(0, len(rest), 4):
+        if _RARE_CAUSE not in rest[start + 3]["content"]:
+            yield from rest[start : start + 4]

@@ -3,6 +3,7 @@
 A step is a function from the `Stage` to a `Finding`, listed in `STEPS`.
 """
 
+import json
 import os
 import threading
 import time
@@ -19,11 +20,14 @@ from lcm_repo.cli.demo import script
 from lcm_repo.content.query import Query
 from lcm_repo.content.shapes import role_of, text_of
 from lcm_repo.content.tokens import estimate_tokens
+from lcm_repo.engine import LCMEngine
 from lcm_repo.store import Store
 
 AGENTS = 50
 BUILDS_EACH = 6
 WINDOW_TOKENS = 200
+LONG_BUILDS = 250
+CONTEXT_TOKENS = 2_000
 
 
 class Stage(NamedTuple):
@@ -133,6 +137,33 @@ def _window(stage: Stage) -> Finding:
     return Finding(title, figures, draw)
 
 
+def _compaction(stage: Stage) -> Finding:
+    """The parent talks far past its budget, then looks up something from the start."""
+    with LCMEngine(stage.store, max_tokens=CONTEXT_TOKENS) as engine:
+        engine.start_session(stage.parent_id)
+        said = engine.extend(script.long_conversation(LONG_BUILDS))
+        tokens, whole = engine.count_tokens(engine.context()), sum(each.tokens for each in said)
+        summaries = engine.counters.summaries
+        reply = engine.call_tool("lcm_search", {"query": script.RECALL_QUERY})
+    recalled = json.loads(reply)["hits"][0]["text"]
+    figures: dict[str, object] = {
+        "max_tokens": CONTEXT_TOKENS,
+        "tokens": tokens,
+        "session_messages": len(said),
+        "session_tokens": whole,
+        "summaries": summaries,
+        "query": script.RECALL_QUERY,
+        "recalled": recalled,
+    }
+    rows = [
+        ("Said", f"{len(said):,} messages, {whole:,} estimated tokens"),
+        ("Context", f"{tokens:,} tokens, after {summaries} summaries written with no model"),
+        ("Recalled", f'"{script.RECALL_QUERY}" finds: {recalled}'),
+    ]
+    title = f"A long conversation compacts to within {CONTEXT_TOKENS:,} tokens and loses nothing"
+    return Finding(title, figures, partial(output.facts, rows))
+
+
 def _descriptors() -> int:
     folder = "/proc/self/fd" if os.path.isdir("/proc/self/fd") else "/dev/fd"
     return len(os.listdir(folder)) - 1  # the listing has one of its own
@@ -143,4 +174,5 @@ STEPS: dict[str, Callable[[Stage], Finding]] = {
     "agents": _agents,
     "search": _search,
     "window": _window,
+    "compaction": _compaction,
 }

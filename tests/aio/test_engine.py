@@ -1,0 +1,102 @@
+import asyncio
+import json
+import threading
+
+import pytest
+
+from lcm_repo import AgentCache, Claim, Conflict, Error, InvalidInput, StoreClosed, aio
+from lcm_repo.aio import workers
+from tests.engine.support import chatter, recovered
+from tests.support import PATIENCE, user
+
+
+async def brief(request):
+    return "brief"
+
+
+async def fails(request):
+    raise TimeoutError
+
+
+def off_the_loop(request):
+    return "" if threading.current_thread() is threading.main_thread() else "brief"
+
+
+@pytest.mark.parametrize("summarizer", [brief, lambda r: brief(r), off_the_loop, fails, None])
+def test_it_compacts_recalls_and_rolls_over(store, target, summarizer):
+    async def main():
+        async with aio.LCMEngine(target, max_tokens=1_000, summarizer=summarizer) as engine:
+            await engine.start_session("s")
+            await engine.extend(chatter(200))
+            assert engine.count_tokens(await engine.context()) <= 1_000
+            await engine.rollover("next")
+            reply = json.loads(await engine.call_tool("lcm_search", {"query": "17"}))
+            assert reply["hits"][0]["text"] == chatter(18)[-1]["content"]
+            assert bool(engine.counters.fallbacks) == (summarizer is fails)
+
+    asyncio.run(main())
+    assert recovered(store, "next") == chatter(200)
+
+
+def test_an_awaited_summarizer_holds_no_worker_and_can_be_cancelled(store):
+    count = workers.MOST_THREADS + 1
+
+    async def main():
+        arrived = asyncio.Barrier(count + 1)
+
+        async def stalls(request):
+            await arrived.wait()
+            await asyncio.Event().wait()
+
+        async with aio.LCMEngine(store, max_tokens=500, summarizer=stalls) as engine:
+            await engine.start_session("s")
+            await engine.extend(chatter(60))
+            tasks = [asyncio.create_task(engine.context()) for _ in range(count)]
+            await asyncio.wait_for(arrived.wait(), PATIENCE)
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+            assert all(task.cancelled() for task in tasks)
+            assert (await engine.append(user("Hi"))).seq == 61
+
+    asyncio.run(main())
+    assert store.summaries.roots("s") == []
+
+
+def test_an_async_extractor_publishes(store):
+    async def extractor(message):
+        return [Claim("ann", "seat", "aisle", "aisle")]
+
+    async def main():
+        async with aio.LCMEngine(store, extractor=extractor) as engine:
+            await engine.start_session("s")
+            await engine.extend([user("An aisle, please."), user("Nothing to quote.")])
+            assert await engine.extract() == 0
+
+    asyncio.run(main())
+    assert [each.value for each in store.assertions.find().items] == ["aisle"]
+    assert [message.seq for message in store.assertions.pending().items] == [2]
+
+
+def test_it_opens_when_first_awaited_and_clones_outlive_it(path, tmp_path):
+    async def main():
+        engine = aio.LCMEngine(path)
+        assert not path.exists()
+        with pytest.raises(Conflict, match="await engine"):
+            engine.clone_for_agent()
+        await asyncio.gather(engine.start_session("s"), engine.start_session("s"))
+        await engine.append(user("Hi"))
+        with pytest.raises(InvalidInput, match="async close"):
+            AgentCache().put("k", engine)
+        async with engine.clone_for_agent() as child:
+            with pytest.raises(Error):
+                await engine.rebind(tmp_path)
+            assert await engine.context() == [user("Hi")]
+            await engine.rebind(":memory:")
+            assert (await engine.start_session("s")).message_count == 0
+            await engine.shutdown()
+            assert (await child.start_session("s")).message_count == 1
+        with pytest.raises(StoreClosed):
+            await engine.context()
+
+    asyncio.run(main())

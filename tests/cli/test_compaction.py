@@ -1,0 +1,44 @@
+import pytest
+
+from tests.engine.support import chatter, recovered
+
+
+def test_compact_fits_a_session_and_tree_lists_the_result(cli, store):
+    store.messages.extend("s", chatter(400))
+    report = cli("compact", "s", "--max-tokens", 1_000, "--json").json
+    assert report["context_tokens"] <= 1_000 < report["session_tokens"]
+    assert recovered(store, "s") == chatter(400)
+    nodes = cli("tree", "s", "--json").json["summaries"]
+    assert len(nodes) == report["summaries_added"]
+    roots = [node["id"] for node in nodes if node["parent_id"] is None]
+    assert roots == [root.id for root in store.summaries.roots("s")]
+    assert cli("compact", "s", "--max-tokens", 1_000).out.split()[:3] == ["Summaries", "added", "0"]
+
+
+def test_tree_draws_the_dag_with_text_kept_as_text(cli, store):
+    ids = [message.id for message in store.messages.extend("s", chatter(3))]
+    assert "no summaries" in cli("tree", "s").err
+    leaves = [store.summaries.add("s", "[red]\x1b", message_ids=[each]) for each in ids]
+    top = store.summaries.add("s", "both", summary_ids=[leaf.id for leaf in leaves[:2]])
+    leaf = f"depth 0, {leaves[0].tokens} tokens"
+    assert cli("tree", "s").out.splitlines()[1:] == [
+        f"├── #{top.id} depth 1, {top.tokens} tokens, messages 1 to 2  both",
+        rf"│   ├── #{leaves[0].id} {leaf}, messages 1 to 1  [red]\x1b",
+        rf"│   └── #{leaves[1].id} {leaf}, messages 2 to 2  [red]\x1b",
+        rf"└── #{leaves[2].id} {leaf}, messages 3 to 3  [red]\x1b",
+    ]
+
+
+@pytest.mark.parametrize("command", ["compact", "tree"])
+def test_an_unknown_session_is_not_created(cli, store, command):
+    assert cli(command, "typo").status == 1
+    assert store.sessions.get("typo") is None
+
+
+def test_the_demo_compacts_and_recalls(cli, store):
+    figures = cli("demo", "--json").json["compaction"]
+    assert figures["tokens"] <= figures["max_tokens"] < figures["session_tokens"]
+    assert figures["summaries"] == len(store.summaries.in_session("demo")) > 0
+    (hit,) = store.messages.search(figures["query"], session_id="demo")
+    assert figures["recalled"] == hit.message.text
+    assert hit.message.seq <= store.lifecycle.frontier("demo")
