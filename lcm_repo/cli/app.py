@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from lcm_repo.cli import browsing, demo, output, status, transfer
+from lcm_repo.cli import browsing, compaction, demo, operations, output, status, transfer
 from lcm_repo.errors import Error, InvalidInput
 
 DONE, FAILED, MISUSED = 0, 1, 2
@@ -22,6 +22,14 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "show": browsing.show,
     "search": browsing.search,
     "stats": status.stats,
+    "compact": compaction.compact,
+    "tree": compaction.tree,
+    "owners": operations.owners,
+    "doctor": operations.doctor,
+    "backup": operations.backup,
+    "restore": operations.restore,
+    "prune": operations.prune,
+    "erase": operations.erase,
     "migrate": status.migrate,
 }
 
