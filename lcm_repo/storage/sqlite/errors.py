@@ -33,6 +33,8 @@ def translate(error: Exception, name: str) -> Error | None:
         if cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             return _full(name)
         return StoreUnavailable(f"cannot use {name}: {cause}") if cause.errno else None
+    if isinstance(cause, UnicodeDecodeError):  # SQLite's own message quoted a garbled schema
+        return _corrupt(name, bytes(cause.object)[:200].decode(errors="replace"))
     if not isinstance(cause, sqlite3.Error):
         return None
     match result_code(cause):
