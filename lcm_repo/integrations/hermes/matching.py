@@ -1,0 +1,132 @@
+"""Finding how much of the history that Hermes holds is stored already.
+
+Its messages have no ids, and it does not keep them as they were: it trims them, joins neighbours
+of one role, flattens images, and in places leaves out tool traffic or the oldest turns.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from lcm_repo import Message
+
+Body = dict[str, Any]
+
+# How the engine marks what it has cut, and how Hermes' own compressor starts a summary.
+_CUT = re.compile(r"\[(clipped|Too large to show); see lcm_expand message_id (\d{1,18})[^\]]*\]")
+_FOREIGN_SUMMARY = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]", "[lcm-repo summaries ")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Gist(NamedTuple):
+    """A message, with what Hermes preserves of it."""
+
+    body: Body
+    role: str
+    text: str
+    call_ids: tuple[object, ...]
+
+    @classmethod
+    def of(cls, body: Body) -> "Gist":
+        calls = [call.get("id") for call in body.get("tool_calls") or ()]
+        text = _SURROGATE.sub("\ufffd", _flattened(body.get("content"))).strip()
+        return cls(body, body.get("role", ""), text, tuple(calls))
+
+    @property
+    def omissible(self) -> bool:
+        return self.role in ("tool", "system") or bool(self.call_ids) or not self.text
+
+
+class Match(NamedTuple):
+    """The first `kept` stored messages are the start of the history, and `new` is the rest."""
+
+    kept: int
+    new: list[Gist]
+
+
+class Matcher:
+    """Matches histories against one run of stored messages. `find` gets a message by its id."""
+
+    def __init__(self, stored: Sequence[Message], find: Callable[[int], Message | None]) -> None:
+        self._seqs = [message.seq for message in stored]
+        self._stored = [Gist.of(message.body) for message in stored]
+        self._find = find
+
+    def match(self, history: list[Gist], *, anchored: bool) -> Match:
+        """Unless it is `anchored`, the history may begin anywhere among the stored messages."""
+        match = self._follow(history, 0) if anchored else self._best(history, 0)
+        while match.new and match.new[0].text.startswith(_FOREIGN_SUMMARY):
+            beyond = self._best(match.new[1:], match.kept)
+            if beyond.kept == match.kept:  # all that the summary stands for, then, is what we have
+                return Match(len(self._stored), match.new)
+            match = beyond
+        return match
+
+    def _best(self, history: list[Gist], start: int) -> Match:
+        best = self._follow(history, start)
+        for later in range(start + 1, len(self._stored)):
+            if not best.new or best.kept == len(self._stored):
+                break
+            if self._beyond(history[0], later) is not None:
+                best = min(best, self._follow(history, later), key=lambda each: len(each.new))
+        return best
+
+    def _follow(self, history: list[Gist], start: int) -> Match:
+        pending, kept = history[::-1], start
+        for at in range(start, len(self._stored)):
+            if not pending:
+                break
+            if (rest := self._beyond(pending[-1], at)) is not None:
+                pending[-1:], kept = rest, at + 1
+            elif not self._stored[at].omissible:
+                break
+        if pending and pending[-1].role != "tool":  # results stay with the call that stays
+            while start < kept < len(self._stored) and self._stored[kept].role == "tool":
+                kept += 1
+        return Match(kept, pending[::-1])
+
+    def _beyond(self, held: Gist, at: int) -> list[Gist] | None:
+        """What Hermes joined on to a stored message to make `held`. `None` if it is another."""
+        text = self._text_beyond(held, at)
+        if text is None:
+            return None
+        stored = self._stored[at]
+        calls = [c for c in held.body.get("tool_calls") or () if c.get("id") not in stored.call_ids]
+        if not stored.text and stored.call_ids and held.role == stored.role:
+            shares_a_call = len(calls) < len(held.call_ids)
+            if not shares_a_call:
+                return None
+        if not text and not calls:
+            return []
+        # A result, or a message with calls, is never the first of two that were joined.
+        if held.role == "tool" or (stored.call_ids and held.role == stored.role):
+            return None
+        rest = {"role": held.role, "content": text, **({"tool_calls": calls} if calls else {})}
+        return [Gist.of(rest)]
+
+    def _text_beyond(self, held: Gist, at: int) -> str | None:
+        stored = self._stored[at]
+        alike = held.role == stored.role and (
+            held.body.get("tool_call_id") == stored.body.get("tool_call_id")
+        )
+        if alike and held.text == stored.text:
+            return ""
+        if alike and held.text.startswith(f"{stored.text}\n"):
+            return held.text[len(stored.text) :].strip()
+        for cut in _CUT.finditer(held.text):
+            original = self._find(int(cut[2])) if alike or cut[1] != "clipped" else None
+            # A fork has the same messages in the same places, under other ids.
+            if original and (original.seq, original.body) == (self._seqs[at], stored.body):
+                rest = held.text[cut.end() :]
+                return rest.strip() if isinstance(held.body.get("content"), str) else ""
+        return None
+
+
+def _flattened(content: object) -> str:
+    """Content as Hermes' session database gives it back."""
+    if isinstance(content, list):
+        return "\n".join(
+            str(part.get("text", "[screenshot]") if isinstance(part, dict) else part)
+            for part in content
+        )
+    return "" if content is None else str(content)

@@ -1,0 +1,109 @@
+"""A `Session` for the OpenAI Agents SDK."""
+
+import os
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any, Self, cast
+
+from agents import FunctionTool, SessionSettings, Tool, TResponseInputItem
+from agents.memory import await_session_mutation
+
+from lcm_repo import InvalidInput, NotFound, Store, SummaryRequest, aio
+
+__all__ = ["LCMSession"]
+
+
+class LCMSession:
+    """One conversation's items, stored exactly as the SDK gives them.
+
+    A path or URL is opened by the first call that is awaited; a store is cloned, with its owner.
+    With `max_tokens`, a run gets the engine's compacted context in place of the whole history.
+    """
+
+    def __init__(
+        self,
+        session_id: str,
+        target: str | os.PathLike[str] | Store | aio.Store,
+        *,
+        max_tokens: int | None = None,
+        summarizer: Callable[[SummaryRequest], str]
+        | Callable[[SummaryRequest], Awaitable[str]]
+        | None = None,
+        session_settings: SessionSettings | None = None,
+    ) -> None:
+        if max_tokens is None and summarizer is not None:
+            raise InvalidInput("a summarizer is only used to keep to a budget; give max_tokens too")
+        if max_tokens is not None and session_settings and session_settings.limit is not None:
+            raise InvalidInput("give max_tokens or a limit in session_settings, not both")
+        self.session_id = session_id
+        self.session_settings = session_settings
+        self._compacts = max_tokens is not None
+        self._engine = aio.LCMEngine(target, summarizer=summarizer)
+        if max_tokens is not None:
+            self._engine.max_tokens = max_tokens
+
+    async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
+        """The history, or with `max_tokens` its compacted context, oldest first.
+
+        A `limit` always gives the newest stored items, since the SDK compares those with what it
+        wrote before it retries or resumes.
+        """
+        if limit is None and self.session_settings is not None:
+            limit = self.session_settings.limit
+        messages = (await self._engine).store.messages
+        if limit is not None:
+            bodies = [each.body for each in await messages.tail(self.session_id, max(limit, 0))]
+        elif self._compacts:
+            bodies = await (await self._started()).context()
+        else:
+            bodies = [each.body for each in await messages.history(self.session_id)]
+        return cast(list[TResponseInputItem], bodies)
+
+    async def add_items(self, items: list[TResponseInputItem]) -> None:
+        """Store all of the items or none. A cancellation waits until that is settled."""
+        messages = (await self._engine).store.messages
+        await await_session_mutation(messages.extend(self.session_id, items))
+
+    async def pop_item(self) -> TResponseInputItem | None:
+        """Rewind the newest item and return it. It stays stored."""
+        messages = (await self._engine).store.messages
+        popped = await await_session_mutation(messages.pop(self.session_id))
+        return None if popped is None else cast(TResponseInputItem, popped.body)
+
+    async def clear_session(self) -> None:
+        """Rewind every item. They stay stored, until `sessions.delete`."""
+        messages = (await self._engine).store.messages
+        with suppress(NotFound):
+            await await_session_mutation(messages.rewind(self.session_id, to_seq=0))
+
+    def tools(self) -> list[Tool]:
+        """The recall tools for this session, to give to an `Agent`."""
+        return [self._tool(schema) for schema in self._engine.tools("responses")]
+
+    async def close(self) -> None:
+        """Release this session's handle. Idempotent."""
+        await self._engine.close()
+
+    async def __aenter__(self) -> Self:
+        await self._engine
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def _started(self) -> aio.LCMEngine:
+        if self._engine.session_id != self.session_id:
+            await self._engine.start_session(self.session_id)
+        return self._engine
+
+    def _tool(self, schema: dict[str, Any]) -> FunctionTool:
+        async def invoke(_: object, arguments: str) -> str:
+            return await (await self._started()).call_tool(schema["name"], arguments)
+
+        return FunctionTool(
+            name=schema["name"],
+            description=schema["description"],
+            params_json_schema=schema["parameters"],
+            on_invoke_tool=invoke,
+            strict_json_schema=False,
+        )
