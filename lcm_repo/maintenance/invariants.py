@@ -17,7 +17,7 @@ from lcm_repo.storage.schema import (
     summary_places,
 )
 from lcm_repo.storage.schema.base import NOBODY
-from lcm_repo.storage.statements import MAX_INTEGER, Prepared, number
+from lcm_repo.storage.statements import Prepared, number
 from lcm_repo.storage.unit_of_work import UnitOfWork
 
 _c, _m, _s = sessions.c, messages.c, summaries.c
@@ -91,22 +91,24 @@ def _retire(work: UnitOfWork, summary_id: int) -> None:
         summary_graph.update_frontier(work, session_pk)
 
 
-# The frontier as it is defined, worked out apart from the code that moves it.
-_turn = messages.alias("turn")
-_FIRST_TURN = (
-    select(func.min(_turn.c.seq))
-    .where(_turn.c.session_pk == _c.pk, _turn.c.rewound_at.is_(None))
-    .where(*(_turn.c.role != role for role in sorted(SYSTEM_ROLES)))
-    .correlate(sessions)
-    .scalar_subquery()
+# The frontier as it is defined, worked out apart from the code that moves it. Each step is
+# grouped, since a correlated subquery would run again for every summary.
+_first_seqs = select(_m.session_pk, func.min(_m.seq).label("seq")).group_by(_m.session_pk)
+_turns = _first_seqs.where(LIVE, *(_m.role != role for role in sorted(SYSTEM_ROLES))).subquery()
+_gaps = (
+    _first_seqs.join_from(messages, _turns, _turns.c.session_pk == _m.session_pk)
+    .where(LIVE, _m.seq >= _turns.c.seq, ~exists().where(_edges.message_id == _m.id))
+    .subquery()
 )
-_UNCOVERED = ~exists().where(_edges.message_id == _m.id).correlate(messages)
-_GAP = _of_messages(func.min(_m.seq), LIVE, _m.seq >= _FIRST_TURN, _UNCOVERED)
-_FRONTIER = (
-    select(func.coalesce(func.max(_s.last_seq), 0))
-    .where(_s.session_pk == _c.pk, _s.depth == 0, _s.last_seq < func.coalesce(_GAP, MAX_INTEGER))
-    .correlate(sessions)
-    .scalar_subquery()
+_frontiers = (
+    select(_s.session_pk, func.max(_s.last_seq).label("seq"))
+    .outerjoin_from(summaries, _gaps, _gaps.c.session_pk == _s.session_pk)
+    .where(_s.depth == 0, or_(_gaps.c.seq.is_(None), _s.last_seq < _gaps.c.seq))
+    .group_by(_s.session_pk)
+    .subquery()
+)
+_WRONG_FRONTIERS = _SESSIONS.outerjoin(_frontiers, _frontiers.c.session_pk == _c.pk).where(
+    _c.frontier != func.coalesce(_frontiers.c.seq, 0)
 )
 
 # In the order in which to mend them.
@@ -130,7 +132,7 @@ INVARIANTS = (
     Invariant(
         "frontiers",
         "frontiers that disagree with the summaries",
-        _SESSIONS.where(_c.frontier != _FRONTIER),
+        _WRONG_FRONTIERS,
         summary_graph.update_frontier,
     ),
 )

@@ -190,6 +190,18 @@ def test_restore_replaces_a_damaged_target_and_keeps_it(path, backup, harm):
     assert kept.read_bytes()[100:] == ruined[100:]
 
 
+@pytest.mark.parametrize(
+    ("sound", "garbled"), [(b"PRIMARY KEY", b"P\xbfIMARY KEY"), (b"CHECK (state", b"CHECK (stWte")]
+)
+def test_a_garbled_schema_is_salvaged_and_restored(path, backup, tmp_path, sound, garbled):
+    path.write_bytes(path.read_bytes().replace(sound, garbled))
+    with pytest.raises(lcm_repo.StoreCorrupt):
+        lcm_repo.open(path)
+    salvage(path, tmp_path / "new.db")
+    restore(backup, path)
+    assert (history(tmp_path / "new.db"), history(path)) == (["one", "two"], ["one"])
+
+
 def test_restore_will_not_swap_a_file_under_its_user(path, backup):
     with python(READER, path) as reader:
         assert ask(reader) == 2
@@ -274,26 +286,25 @@ def test_restore_gives_up_on_another_program_s_write_lock(path, backup):
     assert list(path.parent.glob("*before-restore*")) == []
 
 
-def test_a_fork_waits_for_a_backup_under_way(path, tmp_path):
+def test_a_fork_during_a_backup_inherits_no_connection(path, tmp_path):
     script = """
         import os, sys, threading, lcm_repo
         from lcm_repo.storage.sqlite import upkeep
-        copying, forking, order = threading.Event(), threading.Event(), []
+        copying, forking = threading.Event(), threading.Event()
+        before = len(os.listdir("/dev/fd"))
 
         def pause(*_):
             copying.set()
             forking.wait()
-            order.append("copied")
 
         upkeep._check_room = pause
         os.register_at_fork(before=forking.set)
         store = lcm_repo.open(sys.argv[1])
         threading.Thread(target=store.backup, args=[sys.argv[2]]).start()
         copying.wait()
-        sys.setswitchinterval(10)
         if not os.fork():
-            os.write(1, repr(order).encode())
+            os.write(1, b"%d inherited" % (len(os.listdir("/dev/fd")) - before))
             os._exit(0)
         os.wait()
     """
-    assert run_python(script, path, tmp_path / "copy.db") == "['copied']"
+    assert run_python(script, path, tmp_path / "copy.db") == "0 inherited"

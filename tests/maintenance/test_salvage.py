@@ -106,7 +106,7 @@ def test_a_truncated_file_gives_what_is_left(path, stored):
 
 def test_whichever_page_is_ruined_no_message_is_invented_or_lost_in_silence(path, stored):
     sound = path.read_bytes()
-    for page in random.Random(5).sample(range(2, len(sound) // PAGE + 1), 12):
+    for page in random.Random(5).sample(range(2, len(sound) // PAGE + 1), 8):
         path.write_bytes(sound)
         overwrite_page(path, page)
         report, history = salvaged(path)

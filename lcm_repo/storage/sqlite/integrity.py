@@ -14,9 +14,11 @@ from lcm_repo.storage.sqlite.errors import result_code
 from lcm_repo.storage.upkeep import VACUUM, damage, index_damage
 
 _LEAKED_PAGE = re.compile(r"Page \d+(?: is|:) never used")
+# The driver raises the second in place of an error whose message quotes garbled bytes.
+DRIVER_ERRORS = (sqlite3.Error, UnicodeDecodeError)
 
 
-def is_unreadable(error: sqlite3.Error) -> bool:
+def is_unreadable(error: Exception) -> bool:
     """Whether an error comes from the file's content, not from a lock, the disk or permissions."""
     return result_code(error) in (
         0,  # the driver's own, for text that is not UTF-8
@@ -31,7 +33,7 @@ def _complaints(connection: sqlite3.Connection, table: str | None = None) -> lis
     scope = "" if table is None else f"('{table}')"
     try:
         rows = connection.execute(f"PRAGMA main.integrity_check{scope}").fetchall()
-    except sqlite3.Error as error:
+    except DRIVER_ERRORS as error:
         if not is_unreadable(error):
             raise
         return [str(error)]

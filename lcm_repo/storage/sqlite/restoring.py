@@ -25,7 +25,7 @@ def stage(backup: Path, scratch: str, timeout: float) -> None:
 
 def install(factory: UnitOfWorkFactory, staged: str, path: Path, timeout: float) -> Path | None:
     """Make `path` hold the staged database. Returns where its former content is kept, if any."""
-    if not path.exists() or _is_unopenable(path, timeout):
+    if not path.exists() or _is_unopenable(factory, path, timeout):
         return factory.lock.run(lambda: _replace(staged, path), time.monotonic() + timeout)
     with side_work.in_turn(factory, str(path), timeout) as live:
         kept = _keep(live, path, timeout)
@@ -60,7 +60,7 @@ def raise_sequences(connection: sqlite3.Connection, floors: list[tuple[str, int]
     connection.execute("COMMIT")
 
 
-def _is_unopenable(path: Path, timeout: float) -> bool:
+def _is_unopenable(factory: UnitOfWorkFactory, path: Path, timeout: float) -> bool:
     """Whether the file is too damaged for the backup API. Refuses one that is not ours."""
     if not path.is_file() or path.stat().st_nlink > 1:
         raise StoreUnavailable(f"{path} is not a regular file with one name; give another path")
@@ -69,8 +69,9 @@ def _is_unopenable(path: Path, timeout: float) -> bool:
             migration.is_current(
                 stored_revision(connection, str(path)), str(path), may_migrate=True
             )
-            sequences(connection)
-    except sqlite3.Error as error:
+        with side_work.in_turn(factory, str(path), timeout) as connection:
+            sequences(connection)  # a writer parses more of the schema than a reader does
+    except integrity.DRIVER_ERRORS as error:
         if not integrity.is_unreadable(error):
             raise
         return True

@@ -58,6 +58,8 @@ def _copy_table(wreck: Wreck, new: sqlite3.Connection, table: Table) -> int:
 def _is_sound(table: Table, row: Row) -> bool:
     if not all(map(_fits, table.columns, row)):
         return False
+    if table is messages:
+        return bool(row[table.columns.keys().index("seq")] > 0)
     if table is bodies:
         _, checksum, body = row
         return bool(body and checksum == len(body) << 32 | zlib.crc32(body.encode()))

@@ -58,7 +58,7 @@ def translating(name: str) -> Iterator[None]:
     """Turn SQLite's and the operating system's errors into ours, naming this file."""
     try:
         yield
-    except (sqlite3.Error, OSError) as error:
+    except (sqlite3.Error, UnicodeDecodeError, OSError) as error:
         if errors.result_code(error) == sqlite3.SQLITE_INTERRUPT:
             raise KeyboardInterrupt from None  # it landed in a callback, where SQLite took it
         ours = errors.translate(error, name)

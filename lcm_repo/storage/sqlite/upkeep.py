@@ -193,7 +193,7 @@ def _check_index(connection: sqlite3.Connection) -> list[Finding]:
         [(entries,)] = connection.execute(
             "SELECT total(doc * (term GLOB '§o*')) FROM temp.lcm_terms"
         ).fetchall()
-    except sqlite3.Error as error:
+    except integrity.DRIVER_ERRORS as error:
         if not integrity.is_unreadable(error):
             raise
         return [index_damage(f"is damaged ({error})")]

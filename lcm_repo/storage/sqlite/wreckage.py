@@ -18,14 +18,14 @@ from lcm_repo.storage import migration
 from lcm_repo.storage.schema import VERSION_TABLE, messages, metadata, sessions
 from lcm_repo.storage.sqlite import new_files, outside, side_work
 from lcm_repo.storage.sqlite.connection import stored_revision
-from lcm_repo.storage.sqlite.integrity import is_unreadable
+from lcm_repo.storage.sqlite.integrity import DRIVER_ERRORS, is_unreadable
 
 Row = tuple[Any, ...]
 
 _BATCH = 64
 _HIGHEST_ROWID = 2**40
 # Past a fault, row ids are tried one by one this far, and then ever more sparsely.
-_DENSE_PROBES = 2_000
+_DENSE_PROBES = 500
 _PAGE_SIZE = 4_096
 _MAGIC = b"SQLite format 3\0"
 # A row of sqlite_master as it lies on a page: type, name, table name, root page, SQL.
@@ -43,7 +43,7 @@ class Wreck:
         """The result, or `None` if damage is in the way."""
         try:
             return self._connection.execute(sql, values).fetchall()
-        except sqlite3.Error as error:
+        except DRIVER_ERRORS as error:
             if not is_unreadable(error):
                 raise
             return None
@@ -95,7 +95,7 @@ def _has_schema(connection: sqlite3.Connection, path: str) -> bool:
     """Refuses another program's database, or a newer release's."""
     try:
         revision = stored_revision(connection, path)
-    except sqlite3.Error as error:
+    except DRIVER_ERRORS as error:
         if not is_unreadable(error):
             raise
         return False
