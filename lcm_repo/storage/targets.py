@@ -37,6 +37,8 @@ def factory_for(
                 f"{scheme[1]}:// is not supported; give a path, sqlite:/// or postgresql://"
             )
         location = _path_in(location)
+    elif "://" in location:  # not quoted, since it may hold a password
+        raise InvalidInput("target is a malformed URL; give a path, sqlite:/// or postgresql://")
     if schema is not None or pool_size is not None:
         raise InvalidInput("schema and pool_size are for PostgreSQL; leave them out for SQLite")
     if location == _MEMORY:

@@ -34,7 +34,9 @@ def test_memory_is_private_to_a_handle_and_its_clones():
 
 
 @pytest.mark.parametrize(
-    "bad", ["", None, 3, "a\x00b", "mysql://u:secret@h/d", "sqlite://h/a"], ids=ascii
+    "bad",
+    ["", None, 3, "a\x00b", "mysql://u:secret@h/d", "sqlite://h/a", " postgresql://u:secret@h/d"],
+    ids=ascii,
 )
 def test_a_bad_target_is_refused(bad):
     with pytest.raises(InvalidInput) as raised:
