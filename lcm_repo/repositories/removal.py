@@ -3,7 +3,7 @@
 Summaries can be carried between sessions, so both need an exclusive unit of work.
 """
 
-from sqlalchemy import Text, bindparam, delete, exists, func, select, update
+from sqlalchemy import Text, bindparam, delete, exists, func, or_, select, update
 
 from lcm_repo.repositories import (
     message_copies,
@@ -15,6 +15,7 @@ from lcm_repo.repositories import (
 from lcm_repo.repositories.base import now
 from lcm_repo.repositories.message_rows import IN_SESSION, LIVE
 from lcm_repo.repositories.session_rows import OWNED, Head
+from lcm_repo.storage import schema
 from lcm_repo.storage.schema import conversation_sessions, conversations, messages, sessions
 from lcm_repo.storage.statements import Prepared, number
 from lcm_repo.storage.unit_of_work import UnitOfWork
@@ -29,6 +30,14 @@ _LEAVE_CONVERSATION = Prepared(
     delete(conversation_sessions)
     .where(_links.session_pk == number("session_pk"))
     .returning(_links.conversation_pk)
+)
+# Ids rise with `seq`, so a look at one range of them can spare a long session three scans.
+_an_id = select(_c.id).where(IN_SESSION).limit(1).correlate(None)
+_ID_RANGE = [_an_id.order_by(order).scalar_subquery() for order in (_c.seq, _c.seq.desc())]
+_copies = schema.message_copies.c
+_CLAIM_LINKS = (_copies.message_id, _copies.original_id, schema.extractions.c.message_id)
+_MAY_HOLD_CLAIMS = Prepared(
+    select(or_(*(exists().where(link.between(*_ID_RANGE)) for link in _CLAIM_LINKS)))
 )
 _DELETE = Prepared(delete(sessions).where(sessions.c.pk == number("session_pk")))
 _DETACH_CHILDREN = Prepared(
@@ -68,7 +77,8 @@ def delete_session(work: UnitOfWork, head: Head) -> None:
 def detach_session(work: UnitOfWork, head: Head) -> None:
     """Cut a locked session off from its views, claims, children and conversation."""
     view_rows.retire_all(work, head.pk)
-    message_copies.retire_after(work, head.pk, 0)
+    if work.value(_MAY_HOLD_CLAIMS, session_pk=head.pk):
+        message_copies.retire_after(work, head.pk, 0)
     work.execute(_DETACH_CHILDREN, session_id=head.id)
     if (conversation_pk := work.value(_LEAVE_CONVERSATION, session_pk=head.pk)) is not None:
         work.execute(_DELETE_IF_EMPTY, conversation_pk=conversation_pk)
