@@ -33,11 +33,11 @@ _LEAVE_CONVERSATION = Prepared(
 )
 # Ids rise with `seq`, so a look at one range of them can spare a long session three scans.
 _an_id = select(_c.id).where(IN_SESSION).limit(1).correlate(None)
-_ID_RANGE = [_an_id.order_by(order).scalar_subquery() for order in (_c.seq, _c.seq.desc())]
+_LOWEST, _HIGHEST = (_an_id.order_by(key).scalar_subquery() for key in (_c.seq, _c.seq.desc()))
 _copies = schema.message_copies.c
 _CLAIM_LINKS = (_copies.message_id, _copies.original_id, schema.extractions.c.message_id)
 _MAY_HOLD_CLAIMS = Prepared(
-    select(or_(*(exists().where(link.between(*_ID_RANGE)) for link in _CLAIM_LINKS)))
+    select(or_(*(exists().where(link.between(_LOWEST, _HIGHEST)) for link in _CLAIM_LINKS)))
 )
 _DELETE = Prepared(delete(sessions).where(sessions.c.pk == number("session_pk")))
 _DETACH_CHILDREN = Prepared(
