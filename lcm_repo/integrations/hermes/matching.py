@@ -54,13 +54,26 @@ class Matcher:
 
     def match(self, history: list[Gist], *, anchored: bool) -> Match:
         """Unless it is `anchored`, the history may begin anywhere among the stored messages."""
-        match = self._follow(history, 0) if anchored else self._best(history, 0)
+        match = self._follow(history, 0) if anchored else self._start(history)
         while match.new and match.new[0].text.startswith(_FOREIGN_SUMMARY):
-            beyond = self._best(match.new[1:], match.kept)
-            if beyond.kept == match.kept:  # all that the summary stands for, then, is what we have
+            # It stands for messages that we have, so the history goes on at some later one.
+            ways = [self._best(rest, match.kept) for rest in (match.new, match.new[1:])]
+            onward = next((way for way in ways if way.kept > match.kept), None)
+            if onward is None:
                 return Match(len(self._stored), match.new)
-            match = beyond
+            match = onward
         return match
+
+    def _start(self, history: list[Gist]) -> Match:
+        """A lone turn is the newest or a new one, even if it begins as an older one did."""
+        if sum(each.role == "user" for each in history) == 1:
+            users = {at for at, each in enumerate(self._stored) if each.role == "user"}
+            newest = max((at for at in users if at - 1 not in users), default=0)
+            if (match := self._best(history, newest)).kept > newest:
+                return match
+            if len(history) == 1:
+                return Match(0, history)
+        return self._best(history, 0)
 
     def _best(self, history: list[Gist], start: int) -> Match:
         best = self._follow(history, start)
@@ -92,14 +105,13 @@ class Matcher:
             return None
         stored = self._stored[at]
         calls = [c for c in held.body.get("tool_calls") or () if c.get("id") not in stored.call_ids]
-        if not stored.text and stored.call_ids and held.role == stored.role:
-            shares_a_call = len(calls) < len(held.call_ids)
-            if not shares_a_call:
-                return None
+        own_calls = held.role == stored.role and bool(stored.call_ids)
+        if own_calls and not stored.text and len(calls) == len(held.call_ids):
+            return None  # they have nothing in common but that both are empty
         if not text and not calls:
             return []
         # A result, or a message with calls, is never the first of two that were joined.
-        if held.role == "tool" or (stored.call_ids and held.role == stored.role):
+        if held.role == "tool" or own_calls:
             return None
         rest = {"role": held.role, "content": text, **({"tool_calls": calls} if calls else {})}
         return [Gist.of(rest)]
@@ -109,16 +121,17 @@ class Matcher:
         alike = held.role == stored.role and (
             held.body.get("tool_call_id") == stored.body.get("tool_call_id")
         )
+        contents = held.body.get("content"), stored.body.get("content")
+        in_parts = [isinstance(content, list) for content in contents]
         if alike and held.text == stored.text:
-            return ""
+            return None if all(in_parts) and contents[0] != contents[1] else ""
         if alike and held.text.startswith(f"{stored.text}\n"):
             return held.text[len(stored.text) :].strip()
         for cut in _CUT.finditer(held.text):
             original = self._find(int(cut[2])) if alike or cut[1] != "clipped" else None
             # A fork has the same messages in the same places, under other ids.
             if original and (original.seq, original.body) == (self._seqs[at], stored.body):
-                rest = held.text[cut.end() :]
-                return rest.strip() if isinstance(held.body.get("content"), str) else ""
+                return "" if alike and any(in_parts) else held.text[cut.end() :].strip()
         return None
 
 

@@ -7,7 +7,7 @@ import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lcm_repo import Message, SessionInfo, Store, Summary
+from lcm_repo import Message, Store, Summary
 from lcm_repo.integrations.hermes import summaries
 from lcm_repo.integrations.hermes.host import as_json
 from lcm_repo.integrations.hermes.matching import Body, Gist, Matcher
@@ -64,12 +64,9 @@ def record(store: Store, session_id: str, history: Sequence[Body], *, current: b
     held = [Gist.of(body) for body in history]
     with store.transaction():
         home = home_of(store, session_id)
-        session = store.sessions.get(home)
-        summary, rest = summaries.unwrap(store, held)
-        if session is None:
-            session = _begin(store, home, summary, rest)
-        if summary is not None and not _descends(store, session, summary.session_id):
-            summary, rest = None, held
+        summary, rest = summaries.unwrap(store, home, held)
+        if store.sessions.get(home) is None:
+            _begin(store, home, summary, rest)
         change = _compare(store, home, summary, rest)
         if change.dropped and not current:
             if change.new:
@@ -81,19 +78,13 @@ def record(store: Store, session_id: str, history: Sequence[Body], *, current: b
         store.messages.extend(home, [_storable(each.body) for each in change.new])
 
 
-def _begin(store: Store, name: str, summary: Summary | None, rest: list[Gist]) -> SessionInfo:
+def _begin(store: Store, name: str, summary: Summary | None, rest: list[Gist]) -> None:
     """A new session that starts with another's summaries is a branch, and needs the originals."""
     if summary is None:
-        return store.sessions.create(name, source=_SOURCE)
-    shared = _compare(store, summary.session_id, summary, rest)
-    return store.sessions.fork(summary.session_id, at_seq=shared.to_seq, new_id=name)
-
-
-def _descends(store: Store, session: SessionInfo | None, ancestor_id: str) -> bool:
-    while session and session.id != ancestor_id:
-        forked_from = session.parent_id if session.parent_kind == "fork" else None
-        session = store.sessions.get(forked_from) if forked_from else None
-    return session is not None
+        store.sessions.create(name, source=_SOURCE)
+    else:
+        shared = _compare(store, summary.session_id, summary, rest)
+        store.sessions.fork(summary.session_id, at_seq=shared.to_seq, new_id=name)
 
 
 def _compare(store: Store, session_id: str, summary: Summary | None, held: list[Gist]) -> _Change:

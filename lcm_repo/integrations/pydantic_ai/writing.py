@@ -75,7 +75,7 @@ def _create(store: Store, record: ConversationRecord) -> None:
     if parent is None or store.sessions.get(parent) is None:
         store.sessions.create(name)
         return
-    # A fork from a branch that was left starts empty, and is filled like any other change of branch.
+    # A fork from a branch that was left starts empty, and is filled as on any change of branch.
     history = store.messages.history(parent)
     kept = [each.seq for each in history if layout.entry_id_of(each) == record.head_id]
     store.sessions.fork(parent, at_seq=max(kept, default=0), new_id=name)

@@ -1,0 +1,222 @@
+"""The plugin, found by entry point and run by Hermes' own agent loop in another environment."""
+
+import json
+import os
+import subprocess
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import lcm_repo
+from tests.support import PATIENCE
+
+HERE = Path(__file__).parent
+VENV = HERE.parents[1] / os.environ.get("LCM_REPO_HERMES_VENV", ".venv-hermes")
+PRELUDE = """
+from hermes_host import *
+def long(n):
+    return f"Turn {n}. " + "Some flights are late. " * 1_500
+"""
+
+pytestmark = pytest.mark.skipif(
+    not (VENV / "bin" / "hermes").exists(),
+    reason="Hermes has no environment here; run tools/make-hermes-env",
+)
+
+
+def in_hermes(folder, code, **environment):
+    """Run a script as one life of a Hermes process, and return what it reported."""
+    done = subprocess.run(
+        [VENV / "bin" / "python", "-c", PRELUDE + textwrap.dedent(code)],
+        cwd=folder,
+        env={
+            "PATH": os.defpath,
+            "PYTHONPATH": str(HERE),
+            "HOME": str(folder),
+            "HERMES_HOME": str(folder / "hermes"),
+            "HERMES_DISABLE_LAZY_INSTALLS": "1",
+            **environment,
+        },
+        capture_output=True,
+        text=True,
+        timeout=5 * PATIENCE,
+    )
+    assert done.returncode == 0, done.stdout[-2_000:] + done.stderr[-4_000:]
+    # Hermes turns a plugin's exception into a line of its log.
+    logs = "".join(log.read_text() for log in folder.glob("hermes/logs/*.log"))
+    assert [line for line in logs.splitlines() if "raised" in line or " lcm_repo" in line] == [
+        line for line in logs.splitlines() if "took back" in line
+    ]
+    return json.loads((folder / "report.json").read_text())
+
+
+@pytest.fixture
+def hermes(store, target, tmp_path):
+    return lambda code: in_hermes(tmp_path, code, LCM_REPO_DB=target)
+
+
+def starts(store, session_id, **options):
+    """How each message begins, or for tool traffic its role."""
+    return [
+        each.role if each.role == "tool" or each.body.get("tool_calls") else each.text.split(".")[0]
+        for each in store.messages.history(session_id, **options)
+    ]
+
+
+def turns(numbers):
+    return [text for n in numbers for text in (f"Turn {n}", "Noted")]
+
+
+@pytest.mark.parametrize("in_place", [True, False])
+def test_every_turn_is_stored_once_across_compactions_and_restarts(hermes, store, in_place):
+    first = hermes(f"""
+        configure(in_place={in_place})
+        chat = Chat("chat")
+        chat.say("My code is ZQ7741.\\n")
+        for n in range(7):
+            chat.say(long(n))
+        report(id=chat.agent.session_id, compactions=chat.engine.compression_count)
+    """)
+    second = hermes(f"""
+        configure(in_place={in_place})
+        chat = Chat({first["id"]!r})
+        for n in range(7, 13):
+            chat.say(long(n))
+        chat.say("What was it?", call("lcm_search", query="ZQ7741"), "Found.")
+        chat.exit()
+        report(compactions=chat.engine.compression_count, sent=requests[-1]["messages"])
+    """)
+    assert min(first["compactions"], second["compactions"]) >= 1
+    assert (first["id"] == "chat") == in_place
+    assert starts(store, "chat", include_rewound=True) == [
+        *("My code is ZQ7741", "Noted"),
+        *turns(range(13)),
+        *("What was it?", "assistant", "tool", "Found"),
+    ]
+    assert sum(session.message_count for session in store.sessions.recent().items) == 32
+    *context, _, recalled = second["sent"]
+    assert "They spoke of flights." in context[1]["content"]
+    assert "ZQ7741" not in str(context)
+    assert "My code is ZQ7741." in recalled["content"]
+
+
+def test_retries_edits_and_session_changes(hermes, store):
+    hermes("""
+        configure()
+        chat = Chat("chat")
+        for n in range(7):
+            chat.say(long(n))
+        assert chat.engine.compression_count
+        chat.say("Retried.", "Poor.")
+        chat.say(chat.undo(), "Better.")
+        chat.say("Undone.", call("todo"), "Gone.")
+        chat.undo()
+        chat.say("Prefix. Edited.", persist_user_message="Edited.")
+        resumed = chat.history
+        chat.switch("branch", list(resumed))
+        chat.say("Branched.")
+        chat.switch("new", [])
+        chat.say("Fresh.", call("lcm_search", query="flights"), "Nothing.")
+        chat.switch("chat", resumed)
+        chat.say("Back.")
+        chat.exit()
+        report()
+    """)
+    shared = [*turns(range(7)), "Retried", "Better", "Edited", "Noted"]
+    assert starts(store, "chat") == [*shared, "Back", "Noted"]
+    assert starts(store, "branch") == [*shared, "Branched", "Noted"]
+    assert starts(store, "new") == ["Fresh", "assistant", "tool", "Nothing"]
+    assert json.loads(store.messages.history("new")[2].body["content"])["hits"] == []
+    assert {"Poor", "Undone", "Gone", "Prefix"} < {*starts(store, "chat", include_rewound=True)}
+
+
+def test_interruptions_clipping_reviews_and_subagents(hermes, store):
+    hermes("""
+        configure()
+        chat = Chat("chat")
+        todo = {"id": "1", "content": "Rebook", "status": "pending"}
+        interrupt = lambda: chat.agent.interrupt() or {"content": "Unheard."}
+        chat.say("Interrupted.", call("todo", todos=[todo]), interrupt)
+        chat.say("Huge. " + "Many words. " * 20_000)
+        assert "[clipped" in str(requests[-1])
+        chat.say("After.")
+
+        before = len(requests)
+        chat.agent._spawn_background_review(list(chat.history), review_skills=True)
+        for thread in threading.enumerate():
+            if thread.name == "bg-review":
+                thread.join()
+        assert len(requests) > before
+
+        from tools.delegate_tool import delegate_task
+        delegate_task(goal="Delegated.", parent_agent=chat.agent)
+        report()
+    """)
+    stored = starts(store, "chat", include_rewound=True)
+    assert stored == starts(store, "chat")
+    assert stored[:3] == ["Interrupted", "assistant", "tool"]
+    assert stored[-3:] == ["Noted", "After", "Noted"]
+    [huge] = store.messages.search("Huge")
+    assert huge.message.text.count("Many words.") == 20_000
+    [child] = store.sessions.recent(parent_id="chat").items
+    assert (child.parent_kind, starts(store, child.id)) == ("subagent", ["Delegated", "Noted"])
+
+
+def test_a_deep_copy_adds_no_descriptor(hermes):
+    seen = hermes("""
+        import copy
+        configure()
+        from hermes_cli.plugins import discover_plugins, get_plugin_context_engine
+        discover_plugins()
+        before = len(os.listdir("/dev/fd"))
+        engines = [copy.deepcopy(get_plugin_context_engine()) for _ in range(200)]
+        for n, engine in enumerate(engines):
+            engine.on_session_start(f"s{n}")
+            engine.on_session_end(f"s{n}", [{"role": "user", "content": "Hello."}] * (n % 3))
+        replies = [json.loads(engine.handle_tool_call("lcm_describe", {})) for engine in engines]
+        counts = [reply["message_count"] for reply in replies]
+        report(added=len(os.listdir("/dev/fd")) - before, counts=counts)
+    """)
+    assert seen == {"added": 0, "counts": [n % 3 for n in range(200)]}
+
+
+def test_the_database_is_in_the_home_unless_one_is_named(tmp_path):
+    code = """
+        configure()
+        Chat("chat").say("Hello.")
+        from lcm_repo.integrations.hermes import ResponseStore
+        ResponseStore().put("r1", {})
+        report()
+    """
+    in_hermes(tmp_path, code)
+    with lcm_repo.open(tmp_path / "hermes" / "lcm-repo.db", read_only=True) as store:
+        assert (starts(store, "chat"), store.responses.count()) == (["Hello", "Noted"], 1)
+
+
+def test_the_response_store_does_what_the_hosts_own_does(hermes):
+    seen = hermes("""
+        import random
+        configure()
+        from gateway.platforms.api_server import ResponseStore as Theirs
+        from lcm_repo.integrations.hermes import ResponseStore as Ours
+
+        def play(responses):
+            pick = random.Random(0).choice
+            for step in range(300):
+                name, key = pick("xy"), pick("abcdef")
+                match pick(["put", "put", "name", "get", "delete"]):
+                    case "put":
+                        responses.put(key, {"step": step, "path": Path("p"), 1: (2,)})
+                    case "name" if responses.get(key):
+                        responses.set_conversation(name, key)
+                    case "get":
+                        yield responses.get(pick([key, key, "", "x" * 600]))
+                    case "delete":
+                        yield responses.delete(pick([key, ""]))
+                yield len(responses), responses.get_conversation(pick([name, name, ""]))
+            responses.close()
+
+        report(ours=[*play(Ours(3))], theirs=[*play(Theirs(3, "theirs.db"))])
+    """)
+    assert seen["ours"] == seen["theirs"]

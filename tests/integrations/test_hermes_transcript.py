@@ -1,0 +1,133 @@
+"""What becomes of each history that Hermes may hand over. These need no Hermes."""
+
+import random
+
+import pytest
+
+import lcm_repo
+from lcm_repo.integrations.hermes import summaries
+from lcm_repo.integrations.hermes.transcript import record
+from tests.support import assistant, call, result, user
+
+ONE = [user("one"), call("c"), result("c"), assistant("1")]
+TWO = [user("two"), assistant("2")]
+THREE = [user("three"), assistant("3")]
+FOREIGN = user("[CONTEXT COMPACTION — REFERENCE ONLY] They counted.")
+
+
+def picture(name):
+    return user(
+        [{"type": "text", "text": "See"}, {"type": "image_url", "image_url": {"url": name}}]
+    )
+
+
+def bodies(store, session_id="chat", **options):
+    return [message.body for message in store.messages.history(session_id, **options)]
+
+
+def compacted(store, session_id="chat", max_tokens=400):
+    with lcm_repo.LCMEngine(store, max_tokens=max_tokens) as engine:
+        engine.start_session(session_id)
+        engine.compact()
+        return summaries.wrap(engine.context(), store.summaries.roots(session_id))
+
+
+ADDITIONS = {
+    "the same again": (ONE, ONE, []),
+    "nothing": (ONE, [], []),
+    "a real repeat": (TWO, TWO * 2, TWO),
+    "trimmed": ([user(" a\n"), assistant("b")], [user("a"), assistant("b"), *TWO], TWO),
+    "joined": ([*TWO, user("a")], [*TWO, user("a\n\nb")], [user("b")]),
+    "an image flattened": ([picture("a")], [user("See\n[screenshot]"), *TWO], TWO),
+    "no tool traffic": (ONE, [ONE[0], ONE[3], *TWO], TWO),
+    "the oldest turns cut": (ONE + TWO, TWO + THREE, THREE),
+    "a turn with no history": (ONE + TWO, [user("new")], [user("new")]),
+    "one that begins as an older did": (ONE + TWO, [user("one")], [user("one")]),
+    "Hermes' own summary": (ONE + TWO, [ONE[0], FOREIGN, *TWO, *THREE], THREE),
+    "one with no known tail": (ONE + TWO, [ONE[0], FOREIGN], [FOREIGN]),
+    "a marker that is quoted": (
+        [*TWO],
+        [*TWO, user("[clipped; see lcm_expand message_id 1]")],
+        [user("[clipped; see lcm_expand message_id 1]")],
+    ),
+}
+
+
+@pytest.mark.parametrize(("stored", "history", "added"), ADDITIONS.values(), ids=ADDITIONS)
+def test_only_what_is_new_is_added(store, stored, history, added):
+    record(store, "chat", stored)
+    record(store, "chat", history)
+    record(store, "chat", history)
+    assert bodies(store) == bodies(store, include_rewound=True) == stored + added
+
+
+CHANGES = {
+    "a retry": (ONE + TWO, [*ONE, TWO[0]]),
+    "a retry of the first turn": (ONE, ONE[:1]),
+    "an undo": (ONE + TWO, ONE + THREE),
+    "an early edit": (ONE + TWO, [*ONE[:2], result("c", "pruned"), ONE[3], *TWO]),
+    "an edit of the only message": ([user("a")], [user("b"), assistant("c")]),
+    "another image": ([*TWO, picture("a")], [*TWO, picture("b")]),
+    "another call": ([*TWO, user("go"), call("c")], [*TWO, user("go"), call("d")]),
+}
+
+
+@pytest.mark.parametrize(("stored", "history"), CHANGES.values(), ids=CHANGES)
+def test_what_is_taken_back_is_rewound(store, stored, history):
+    record(store, "chat", stored)
+    record(store, "chat", history)
+    assert bodies(store) == history
+    assert bodies(store, include_rewound=True)[: len(stored)] == stored
+
+
+def test_an_idle_agents_history_takes_nothing_back(store, caplog):
+    record(store, "chat", ONE + TWO)
+    record(store, "chat", ONE, current=False)
+    assert not caplog.records
+    record(store, "chat", ONE + THREE, current=False)
+    assert "moved on" in caplog.text
+    assert bodies(store) == ONE + TWO
+
+
+def test_pinned_messages_and_a_deleted_parent_cause_no_repeats(store):
+    history = ONE + [
+        user(f"{n} " + "word " * 30) if n % 2 else assistant(str(n)) for n in range(30)
+    ]
+    record(store, "chat", history)
+    store.messages.pin(store.messages.history("chat")[2].id)
+    held = compacted(store)
+    record(store, "chat", held + TWO)
+    assert bodies(store, include_rewound=True) == history + TWO
+    record(store, "branch", held + THREE)
+    store.sessions.delete("chat")
+    record(store, "branch", held + THREE + TWO)
+    assert bodies(store, "branch", include_rewound=True) == history + THREE + TWO
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_session_follows_any_run_of_turns_undos_and_compactions(store, seed):
+    pick = random.Random(seed).choice
+    whole, held, name = [*TWO], [*TWO], "chat"
+    undoable = []
+    for step in range(80):
+        action = pick(["turn"] * 6 + ["undo", "undo", "compact", "branch"])
+        if action == "undo" and undoable:
+            size = undoable.pop()
+            del whole[-size:], held[-size:]
+            continue
+        record(store, name, held)
+        if action == "compact":
+            held, undoable = compacted(store, name), []
+        elif action == "branch":
+            name = f"branch {step}"
+        tools = pick([[], [call("c"), result("c", pick(["done", "long " * 900]))]])
+        turn = [user(pick(["go on", "yes " * 30])), *tools, assistant(pick(["ok", "fine"]))]
+        for body in turn:
+            whole.append(body)
+            held.append(body)
+            record(store, name, held)
+        undoable.append(len(turn))
+        if tools and pick([True, False]):  # with an exchange so large that it is clipped
+            held, undoable = compacted(store, name), []
+            record(store, name, held)
+        assert bodies(store, name) == whole
