@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lcm_repo.cli import output, stores
-from lcm_repo.cli.options import DEFAULT_OWNER, Db, Json, Owner
-from lcm_repo.errors import NotFound
+from lcm_repo.cli.options import DEFAULT_OWNER, Db, Json
+from lcm_repo.errors import InvalidInput, NotFound
 
 if TYPE_CHECKING:
     from lcm_repo.transfer.report import Remark, Report
@@ -22,33 +22,62 @@ if TYPE_CHECKING:
 
 _STANDARD_INPUT = "-"
 
+_Owner = Annotated[
+    str | None,
+    typer.Option(
+        "--owner",
+        metavar="NAME",
+        help=f"Whose data to work on. Without it: {DEFAULT_OWNER}, or everyone in a whole export.",
+    ),
+]
+
 
 def import_(
     files: Annotated[
         list[str],
-        typer.Argument(metavar="FILE...", help="JSON or JSON Lines; - is standard input."),
+        typer.Argument(
+            metavar="FILE...",
+            help="JSON, JSON Lines or another store's database; - is standard input.",
+        ),
     ],
     db: Db,
-    owner: Owner = DEFAULT_OWNER,
+    owner: _Owner = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Report what would be added, and change nothing.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Store the conversations in files, adding only what is new."""
+    from lcm_repo.transfer import rehearsal
     from lcm_repo.transfer.importing import import_sources
 
     if not any(name == _STANDARD_INPUT or os.path.exists(name) for name in files):
         raise NotFound(f"there is no file {' or '.join(files)}; check the path")
+    _refuse_target(files, rehearsal.file_of(db))
+    opening = rehearsal.stand_in if dry_run else stores.for_creating
     with (
-        stores.for_creating(db, owner) as store,
+        opening(db, DEFAULT_OWNER if owner is None else owner) as store,
         output.progress("Importing", _total_bytes(files)) as advance,
     ):
         report = import_sources(
-            store, _opened(files, advance), lambda problem: output.complain(str(problem))
+            store,
+            _opened(files, advance),
+            lambda problem: output.complain(str(problem)),
+            new_owner=owner,
         )
     with output.ending_with(failure=report.problem_count > 0):
         if as_json:
             output.print_json(report)
         else:
-            _summarise(report)
+            _summarise(report, dry_run=dry_run)
+
+
+def _refuse_target(files: list[str], target: str | None) -> None:
+    """Before either is opened, since closing the file would drop SQLite's locks on it."""
+    if target is not None and os.path.exists(target):
+        for name in files:
+            if os.path.exists(name) and os.path.samefile(name, target):
+                raise InvalidInput(f"{name} is the target itself; give --db another path")
 
 
 def _opened(files: list[str], advance: Callable[[int], None]) -> Iterator[Source | Remark]:
@@ -79,14 +108,22 @@ def _total_bytes(files: list[str]) -> int | None:
     return sum(each.st_size for each in found)
 
 
-def _summarise(report: Report) -> None:
+def _summarise(report: Report, *, dry_run: bool) -> None:
     counted = output.counted
     for omission in report.omissions:
         output.note(str(omission))
+    if unlisted := report.omission_count - len(report.omissions):
+        output.note(f"and {unlisted:,} more that are not listed")
+    added = [counted(report.sessions_added, "session"), counted(report.messages_added, "message")]
+    if report.summaries_added:
+        added.append(
+            f"{report.summaries_added:,} summar{'y' if report.summaries_added == 1 else 'ies'}"
+        )
+    others = {"assertion": report.assertions_added, "response": report.responses_added}
+    added += [counted(amount, noun) for noun, amount in others.items() if amount]
     summary = (
-        f"Read {counted(report.conversations, 'conversation')}. Added "
-        f"{counted(report.sessions_added, 'session')} and "
-        f"{counted(report.messages_added, 'message')}"
+        f"Read {counted(report.conversations, 'conversation')}. "
+        f"{'Would add' if dry_run else 'Added'} {', '.join(added[:-1])} and {added[-1]}"
     )
     present = f"; {report.messages_present:,} already stored" if report.messages_present else ""
     output.say(f"{summary}{present}.")
@@ -102,12 +139,21 @@ def export(
         list[str] | None,
         typer.Argument(metavar="[SESSION]...", help="The sessions to write; by default, all."),
     ] = None,
-    owner: Owner = DEFAULT_OWNER,
+    owner: _Owner = None,
+    whole: Annotated[
+        bool, typer.Option("--all", help="Write everything that is stored, from one snapshot.")
+    ] = False,
 ) -> None:
     """Write sessions to standard output as JSON Lines, one session a line."""
     from lcm_repo.transfer import exporting, paging
+    from lcm_repo.transfer.whole.writing import export_all
 
-    with stores.for_reading(db, owner) as store:
+    if whole and session_ids:
+        raise typer.BadParameter("give sessions or --all, not both")
+    with stores.for_reading(db, DEFAULT_OWNER if owner is None else owner) as store:
+        if whole:
+            export_all(store, sys.stdout.buffer.write, owner=owner)
+            return
         named = [stores.existing_session(store, each) for each in session_ids or ()]
         total = len(named) or store.stats().sessions
         # A bar would be drawn over the lines if they went to the terminal too.

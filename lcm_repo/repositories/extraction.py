@@ -60,6 +60,12 @@ def store(work: UnitOfWork, original_id: int, version: str, batch: Batch, moment
         digest=batch.digest,
         created_at=moment,
     )
+    add_claims(work, pk, batch)
+    return int(pk)
+
+
+def add_claims(work: UnitOfWork, pk: int, batch: Batch) -> None:
+    """Store a batch under a new receipt."""
     ids = {
         identity: work.value(_ADD_ASSERTION, extraction_pk=pk, **columns)
         for identity, columns in batch.claims.items()
@@ -67,7 +73,6 @@ def store(work: UnitOfWork, original_id: int, version: str, batch: Batch, moment
     for columns in batch.relations:
         ends = {end: ids.get(columns[end], columns[end]) for end in _ENDS}
         work.value(_ADD_RELATION, extraction_pk=pk, **{**columns, **ends})
-    return int(pk)
 
 
 def _check_ends(work: UnitOfWork, batch: Batch) -> None:

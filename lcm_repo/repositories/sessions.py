@@ -119,14 +119,14 @@ class SessionRepository(Repository):
         if not isinstance(counters, Mapping):
             raise InvalidInput(f"counters must be a mapping, not {type(counters).__name__}")
         amounts = {
-            checks.name(key, "a counter's name"): _amount(value, key)
+            checks.name(key, "a counter's name"): usage_amount(value, key)
             for key, value in counters.items()
         }
 
         def add(session: SessionInfo) -> dict[str, Any]:
             usage = session.usage
             for key, amount in amounts.items():
-                usage[key] = _amount(usage.get(key, 0) + amount, key)
+                usage[key] = usage_amount(usage.get(key, 0) + amount, key)
             return {"usage": encode(usage, "usage")}
 
         return self._change(session_id, add)
@@ -219,7 +219,8 @@ def _texts(**fields: object) -> dict[str, str | None]:
     }
 
 
-def _amount(value: object, counter: str) -> float:
+def usage_amount(value: object, counter: str) -> float:
+    """A value that a usage counter can hold."""
     if isinstance(value, Integral) and not isinstance(value, bool):
         if abs(int(value)) <= MAX_INTEGER:
             return int(value)

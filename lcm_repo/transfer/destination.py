@@ -18,8 +18,9 @@ class Destination:
     while input is read.
     """
 
-    def __init__(self, store: Store, on_problem: Listener) -> None:
+    def __init__(self, store: Store, on_problem: Listener, new_owner: str | None = None) -> None:
         self.store = store
+        self.new_owner = new_owner
         self.report = Report()
         self._on_problem = on_problem
         self._file = ""
@@ -64,7 +65,10 @@ class Destination:
 
     def omit(self, line: int | None, what: str) -> None:
         """Report something that is left behind, the first time that a file has it."""
-        if what not in self._omitted and len(self.report.omissions) < MAX_LISTED:
+        if what in self._omitted:
+            return
+        self.report.omission_count += 1
+        if len(self.report.omissions) < MAX_LISTED:
             self._omitted.add(what)
             self.report.omissions.append(Remark(self._file, line, what))
 

@@ -9,8 +9,10 @@ from lcm_repo.errors import StoreUnavailable
 from lcm_repo.store import Store
 from lcm_repo.transfer import json_format
 from lcm_repo.transfer.destination import Destination
+from lcm_repo.transfer.foreign import formats as databases
 from lcm_repo.transfer.report import Listener, Remark, Report
 from lcm_repo.transfer.sources import Source
+from lcm_repo.transfer.whole import loading as whole_export
 
 
 class Format(Protocol):
@@ -23,18 +25,23 @@ class Format(Protocol):
         """Store the file's content, and report whatever is refused or left behind."""
 
 
-FORMATS: tuple[Format, ...] = (json_format,)
+FORMATS: tuple[Format, ...] = (databases, whole_export, json_format)
 
 
 def import_sources(
-    store: Store, sources: Iterable[Source | Remark], on_problem: Listener = lambda problem: None
+    store: Store,
+    sources: Iterable[Source | Remark],
+    on_problem: Listener = lambda problem: None,
+    *,
+    new_owner: str | None = None,
 ) -> Report:
     """Store what is good in each source, and report the rest. A `Remark` is an unopened file.
 
     Only a failure of the store, or of the disk for temporary files, raises. What was committed
-    before it stays, and another run carries on from there.
+    before it stays, and another run carries on from there. `new_owner` replaces the owner that a
+    whole export names.
     """
-    with closing(Destination(store, on_problem)) as destination:
+    with closing(Destination(store, on_problem, new_owner)) as destination:
         for source in sources:
             if isinstance(source, Remark):
                 destination.begin_file(source.file)
@@ -42,7 +49,7 @@ def import_sources(
                 continue
             try:
                 _load(source, destination)
-            except sqlite3.OperationalError as error:  # the matcher's notes, not the store
+            except sqlite3.OperationalError as error:  # notes or a staged export, not the store
                 raise StoreUnavailable(
                     f"cannot use a temporary file ({error}); make room, or set TMPDIR"
                 ) from error

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, TextIO, cast
 # Stands for bytes that do not decode. No JSON may hold it, so it spoils only its own line.
 UNDECODABLE = "\x00"
 
-_HEAD_BYTES = 16
+_HEAD_BYTES = 128
 _GZIP_MAGIC = b"\x1f\x8b"
 _MARK_UNDECODABLE = "lcm_repo.undecodable"
 
@@ -63,7 +63,8 @@ class Source:
             return data
 
         self._bytes = _Peeked(self._guarded(counted))
-        if self.head.startswith(_GZIP_MAGIC):
+        self.packed = self.head.startswith(_GZIP_MAGIC)
+        if self.packed:
             unpacked = gzip.GzipFile(fileobj=io.BufferedReader(self._bytes))
             self._bytes = _Peeked(self._guarded(unpacked.read1))
 

@@ -29,7 +29,11 @@ def test_import_reports_bad_lines_and_files_and_stores_the_rest(cli, store, tmp_
         "messages_added": 2,
         "messages_present": 0,
         "problem_count": 2,
+        "omission_count": 0,
         "omissions": [],
+        "summaries_added": 0,
+        "assertions_added": 0,
+        "responses_added": 0,
     }
     assert spelt(store) == {"x": "ab"}
 
@@ -68,3 +72,19 @@ def test_any_body_survives_a_pipe_between_stores_in_an_ascii_locale(store, targe
     assert json.dumps(shown["body"]) == json.dumps(AWKWARD)
     assert exported.decode().rstrip("\n").isprintable()
     assert rb"\u8a9e" in command("show", "chat", "--db", copy)
+
+
+def test_a_whole_export_has_every_owner_unless_one_is_named(cli, run, store, tmp_path):
+    for owner in ("alice", "bob"):
+        with store.clone(owner=owner) as theirs:
+            theirs.messages.append("chat", user(owner))
+    everyone = [json.loads(line) for line in cli("export", "--all").out.splitlines()]
+    assert [line["owner"] for line in everyone[1:-1]] == ["alice", "bob"]
+    (file := tmp_path / "bob.jsonl").write_text(cli("export", "--all", "--owner", "bob").out)
+    assert cli("import", file, "--owner", "default").status == 0
+    assert store.messages.window("chat") == [user("bob")]
+    file.write_text(file.read_text()[:-30])
+    outcome = run("import", file, "--db", tmp_path / "other.db")
+    assert outcome.status == 1
+    assert "cut short" in outcome.err
+    assert cli("export", "--all", "chat").status == 2
