@@ -33,7 +33,8 @@ def store_extraction(arrival: Arrival, work: UnitOfWork, line: lines.Extraction)
     version = checks.name(line.version, "version")
     batch = _batch(arrival, work, line, message.text)
     receipts = work.rows(_RECEIPTS, message_id=message.id, version=version)
-    pk = next((pk for pk, *_ in receipts if _is_same(rows.extraction(work, pk), line)), None)
+    same = (pk for pk, *_ in receipts if _is_same(rows.extraction(work, pk), line))
+    pk = found = next(same, None)
     if pk is None:
         if line.invalidated_at is None and any(ended is None for *_, ended in receipts):
             raise Conflict(
@@ -43,6 +44,8 @@ def store_extraction(arrival: Arrival, work: UnitOfWork, line: lines.Extraction)
     stored = rows.extraction(work, pk).assertions
     pairs = [(old.id, new.id) for old, new in zip(line.assertions, stored, strict=True)]
     arrival.stage.note_ids("assertion", work.owner, pairs)
+    if found is None:
+        arrival.destination.report.assertions_added += len(pairs)
 
 
 def _batch(arrival: Arrival, work: UnitOfWork, line: lines.Extraction, text: str) -> claims.Batch:

@@ -51,4 +51,4 @@ def _store(arrival: Arrival, work: UnitOfWork, record: lines.Record) -> None:
         case lines.View():
             records.store_view(arrival, work, record)
         case lines.Response():
-            records.store_response(work, record)
+            records.store_response(arrival, work, record)

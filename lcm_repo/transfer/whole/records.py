@@ -120,7 +120,7 @@ def _citation(
     }
 
 
-def store_response(work: UnitOfWork, line: lines.Response) -> None:
+def store_response(arrival: Arrival, work: UnitOfWork, line: lines.Response) -> None:
     data = encode_object(line.data, "data")
     stored = work.row(_RESPONSE, name=checks.name(line.id, "id"))
     if stored is None:
@@ -136,6 +136,7 @@ def store_response(work: UnitOfWork, line: lines.Response) -> None:
             work.execute(_ADD_NAME, name=name, response_pk=pk)
         elif named != pk:
             raise Conflict(f"the name {name!r} already points at another response")
+    arrival.destination.report.responses_added += stored is None
 
 
 def _check_distinct(names: Sequence[str], what: str) -> None:

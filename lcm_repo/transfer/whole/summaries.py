@@ -42,7 +42,7 @@ def store_summary(arrival: Arrival, work: UnitOfWork, line: lines.Summary) -> No
     else:
         span = {"first_seq": line.first_seq, "last_seq": line.last_seq}
         above = work.column(_COVERING, session_pk=head.pk, **span)
-    summary_id = next(filter(None, above), None)
+    summary_id = found = next(filter(None, above), None)
     if summary_id is None:
         summary_id = _add(arrival, work, head, line, children)
     elif not lines.same(
@@ -54,6 +54,7 @@ def store_summary(arrival: Arrival, work: UnitOfWork, line: lines.Summary) -> No
         if not arrival.was_left_alone(session_id):  # which has been reported
             _carry(work, summary_id, arrival.session(work, session_id))
     arrival.stage.note_ids("summary", work.owner, [(line.id, summary_id)])
+    arrival.destination.report.summaries_added += found is None
 
 
 def _add(
