@@ -114,6 +114,8 @@ class Query:
         """A short stretch of plain text around the first match, on one line."""
         if self.mode != "substring":
             text = words.composed(text)
+        if len(text) <= _SNIPPET_CHARS:
+            return " ".join(text.split())
         start, end = self._first_span(text)
         start = max(0, min(start - _SNIPPET_LEAD, len(text) - _SNIPPET_CHARS))
         end = max(end, start + _SNIPPET_CHARS)

@@ -9,7 +9,7 @@ from lcm_repo.content.codec import decode
 from lcm_repo.content.shapes import SYSTEM_ROLES
 from lcm_repo.records import Message
 from lcm_repo.repositories.base import EPOCH
-from lcm_repo.repositories.session_rows import OWNED, SESSION_PK
+from lcm_repo.repositories.session_rows import ALSO_OWNED, SESSION_PK
 from lcm_repo.storage.documents import BODY
 from lcm_repo.storage.schema import messages, sessions
 from lcm_repo.storage.statements import MAX_INTEGER, Prepared, among, listed, number
@@ -23,7 +23,7 @@ COLUMNS = (
     *(_c.pinned_at, _c.rewound_at, _c.metadata, _c.created_at),
 )
 # The owner's messages from any session: each row ends with its session's id.
-ANYWHERE = select(*COLUMNS, sessions.c.id).join_from(messages, sessions).where(OWNED)
+ANYWHERE = select(*COLUMNS, sessions.c.id).join_from(messages, sessions).where(ALSO_OWNED)
 
 _BETWEEN = (
     select(*COLUMNS)

@@ -22,6 +22,7 @@ from lcm_repo.repositories import (
 )
 from lcm_repo.repositories.base import Repository, from_metadata, from_time, now
 from lcm_repo.repositories.message_rows import LIVE, to_messages
+from lcm_repo.repositories.search_steps import Filters
 from lcm_repo.repositories.session_rows import OWNED, Head
 from lcm_repo.storage.schema import messages, sessions
 from lcm_repo.storage.statements import MAX_INTEGER, Prepared, number
@@ -211,7 +212,7 @@ class MessageRepository(Repository):
         else in a query is an operator or an error. Every write acknowledged earlier is seen.
         """
         parsed = Query(query, mode)
-        filters = search.Filters(
+        filters = Filters(
             checks.optional_name(session_id, "session_id"),
             None
             if roles is None

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from sqlalchemy import Text, bindparam, func, select, update
+from sqlalchemy import Text, bindparam, func, literal_column, select, update
 
 from lcm_repo.errors import Conflict, NotFound
 from lcm_repo.records import SessionInfo
@@ -13,6 +13,9 @@ from lcm_repo.storage.unit_of_work import Row, UnitOfWork
 
 _c = sessions.c
 OWNED = _c.owner == OWNER
+# For rows that are found by their ids. With no statistics, a planner takes an owner for a handful
+# of sessions and would start from there; joining on an empty string rules that out.
+ALSO_OWNED = _c.owner.concat(literal_column("''")) == OWNER
 NAMED = OWNED & (_c.id == bindparam("session_id", type_=Text))
 # The key of the owner's session that the parameter `session_id` names.
 SESSION_PK = select(_c.pk).where(NAMED).correlate(None).scalar_subquery()

@@ -1,9 +1,9 @@
 """SQLAlchemy Core statements that are compiled once, and the few constructs that Core lacks."""
 
-import json
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Self, cast
 
+import msgspec
 from sqlalchemy import BigInteger, Boolean, ColumnElement, Insert, Table, Text, bindparam
 from sqlalchemy.engine import Dialect
 from sqlalchemy.ext.compiler import compiles
@@ -91,7 +91,7 @@ def among(column: ColumnElement[Any], name: str) -> ColumnElement[bool]:
 
 def listed(values: Iterable[int] | Iterable[str]) -> str:
     """The parameter value for `among`."""
-    return json.dumps(list(values), ensure_ascii=False)
+    return msgspec.json.encode(list(values)).decode()
 
 
 class by_code_point(FunctionElement[str]):  # noqa: N801 - used as a function

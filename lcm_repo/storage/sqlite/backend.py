@@ -28,6 +28,7 @@ log = logging.getLogger("lcm_repo")
 
 LOCK_SUFFIX = "-lock"
 _WAL_BYTES_KEPT = 16 * 1024 * 1024
+_CACHE_KIB = 16 * 1024
 _BUSY_STEP_MS = 25
 _DIALECT = sqlite.dialect(paramstyle="named")
 
@@ -96,6 +97,7 @@ class SQLiteBackend:
                 "PRAGMA fullfsync = ON"
             )  # on macOS, a plain fsync stops at the drive's cache
             raw.execute("PRAGMA foreign_keys = ON")
+            raw.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
             raw.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES_KEPT}")
         except BaseException:
             raw.really_close()

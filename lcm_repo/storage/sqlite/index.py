@@ -9,13 +9,14 @@ import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 
 from sqlalchemy import delete, insert, select, text, update
 
 from lcm_repo.content.query import Entry
 from lcm_repo.content.words import INDEX_VERSION, index_text
 from lcm_repo.storage.backend import Coverage, IndexUnusableError
-from lcm_repo.storage.documents import NEWEST_ID, STEP_MESSAGES, next_documents
+from lcm_repo.storage.documents import NEWEST_ID, STEP_MESSAGES, Document, next_documents
 from lcm_repo.storage.schema import index_state
 from lcm_repo.storage.sqlite.errors import result_code
 from lcm_repo.storage.statements import Prepared, parameters
@@ -41,14 +42,26 @@ _STATE = Prepared(select(index_state.c.version, index_state.c.indexed_through))
 _ADVANCE = Prepared(update(index_state).values(parameters("indexed_through")))
 
 
-# Each message is also filed under its owner and its session, so that a search costs no more
-# than its own scope. No word contains the section sign.
-def _owner_word(owner: str) -> str:
-    return f"§o{zlib.crc32(owner.encode()):x}"
+# A search should cost no more than its own scope. So each message is also filed under its owner
+# and its session, and each word is marked with its owner, but for the default one, who is most
+# files' only owner. No word contains the section sign.
+@lru_cache(maxsize=1_024)
+def _owner_marks(owner: str) -> tuple[str, str]:
+    """The word that all of an owner's messages are filed under, and the mark on their words."""
+    digest = f"{zlib.crc32(owner.encode()):08x}"
+    return f"§o{digest}", "" if owner == "default" else f"§{digest}"
 
 
 def _session_word(session_pk: int) -> str:
     return f"§s{session_pk:x}"
+
+
+def _words(document: Document) -> str:
+    owner_word, mark = _owner_marks(document.owner)
+    words = index_text(document.text)
+    if mark:
+        words = f" {mark}".join(["", *set(words.split())])
+    return f"{words} {owner_word} {_session_word(document.session_pk)}"
 
 
 @contextmanager
@@ -101,12 +114,14 @@ class FullTextIndex:
         through: int,
         limit: int,
     ) -> list[int]:
-        scope = _owner_word(work.owner) if session_pk is None else _session_word(session_pk)
+        owner_word, mark = _owner_marks(work.owner)
         # An entry holds letters, digits and symbols only, so quoting makes it plain text.
-        words = [f'"{word}"{"*" if prefix else ""}' for word, prefix in entries]
+        words = [f'"{mark}{word}"{"*" if prefix else ""}' for word, prefix in entries]
+        if session_pk is not None:
+            words.append(f'"{_session_word(session_pk)}"')
         with _index_errors():
             return work.column(
-                _MATCH, words=" ".join([*words, f'"{scope}"']), through=through, limit=limit
+                _MATCH, words=" ".join(words) or f'"{owner_word}"', through=through, limit=limit
             )
 
     def advance(self, work: UnitOfWork) -> bool:
@@ -119,10 +134,7 @@ class FullTextIndex:
         documents = next_documents(work, through)
         if not documents:
             return False
-        rows = [
-            {"id": key, "words": f"{index_text(text)} {_owner_word(owner)} {_session_word(pk)}"}
-            for key, owner, pk, text in documents
-        ]
+        rows = [{"id": each.id, "words": _words(each)} for each in documents]
         with _index_errors():
             work.execute_many(_ADD, rows)
             work.execute(_FLUSH)

@@ -1,0 +1,118 @@
+"""What a call costs on SQLite, counted in statements and in steps of its virtual machine."""
+
+from types import SimpleNamespace
+
+import pytest
+
+import lcm_repo
+from lcm_repo import Claim
+from tests.support import assistant, system, user
+
+
+def talk(count):
+    return [(assistant if n % 2 else user)(f"the fare {n % 50}") for n in range(count)]
+
+
+def furnished(size):
+    """A store with `size` other sessions, and a long one with ten times as many messages."""
+    store = lcm_repo.open(":memory:")
+    store.messages.extend("rare", [user("zeppelin")] * 3)
+    with store.clone(owner="small") as small:
+        small.messages.extend("only", talk(20))
+    for number in range(size):
+        said = store.messages.extend(f"s{number}", talk(10))
+        leaf = store.summaries.add(f"s{number}", "fares", message_ids=[said[0].id])
+        top = store.summaries.add(f"s{number}", "fares", summary_ids=[leaf.id])
+        store.assertions.publish(said[0].id, [Claim(f"user:{number}", "pays", 1, "fare")])
+        store.lifecycle.bind(f"c{number}", f"s{number}")
+        store.responses.put(f"r{number}", {})
+    store.messages.extend("long", [system("rules"), *talk(size * 10)])
+    engine = lcm_repo.LCMEngine(store, max_tokens=1_000)
+    engine.start_session("long")
+    engine.compact()
+    store.messages.search("zeppelin")
+    return SimpleNamespace(store=store, engine=engine, message=said[1], summary=top)
+
+
+@pytest.fixture(scope="module")
+def sizes():
+    small, large = furnished(120), furnished(720)
+    yield small, large
+    for each in (small, large):
+        each.engine.close()
+        each.store.close()
+
+
+def steps(fixture, call):
+    connection = fixture.store._handle.backend.raw
+    counted = []
+    connection.set_progress_handler(lambda: counted.append(1), 1)
+    try:
+        call(fixture)
+    finally:
+        connection.set_progress_handler(None, 1)
+    return len(counted)
+
+
+def as_small_owner(it):
+    with it.store.clone(owner="small") as small:
+        return small.messages.search("the"), small.messages.search("he fa", mode="substring")
+
+
+CALLS = {
+    "get": lambda it: it.store.messages.get(it.message.id),
+    "tail": lambda it: it.store.messages.tail("long", 50),
+    "history page": lambda it: it.store.messages.history("long", after=900, limit=50),
+    "window": lambda it: it.store.messages.window("long", max_tokens=500),
+    "recent": lambda it: it.store.sessions.recent(),
+    "last page of recent": lambda it: it.store.sessions.recent(cursor="30.0"),
+    "children of a session": lambda it: it.store.sessions.recent(parent_id="s1"),
+    "rare word": lambda it: it.store.messages.search("zeppelin"),
+    "commonest word": lambda it: it.store.messages.search("the"),
+    "search in a session": lambda it: it.store.messages.search("the", session_id="s7"),
+    "a small owner's search": as_small_owner,
+    "summary": lambda it: it.store.summaries.get(it.summary.id),
+    "roots": lambda it: it.store.summaries.roots("s7"),
+    "children": lambda it: it.store.summaries.children(it.summary.id),
+    "expand": lambda it: it.store.summaries.expand(it.summary.id),
+    "context": lambda it: it.engine.context(),
+    "conversation": lambda it: it.store.lifecycle.for_session("s7"),
+    "state of a subject": lambda it: it.store.assertions.state("user:7"),
+    "assertion": lambda it: it.store.assertions.get(7),
+    "response": lambda it: it.store.responses.get("r7"),
+    "append": lambda it: it.store.messages.append("s1", user("a")),
+    "keyed append": lambda it: it.store.messages.append("long", user("a"), key="k"),
+    "pop": lambda it: it.store.messages.pop("long"),
+    "pin": lambda it: it.store.messages.pin(it.message.id),
+    "publish": lambda it: it.store.assertions.publish(it.message.id, []),
+    "put": lambda it: it.store.responses.put("new", {}),
+    "fork": lambda it: it.store.sessions.fork("s2"),
+    "rewind": lambda it: it.store.messages.rewind("s3", to_seq=0),
+    "rollover": lambda it: it.store.lifecycle.rollover("c4"),
+    "delete": lambda it: it.store.sessions.delete("s5"),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_cost_does_not_grow_with_the_store(sizes, name):
+    small, large = (steps(fixture, CALLS[name]) for fixture in sizes)
+    assert 0 < large < 1.6 * small
+
+
+@pytest.mark.parametrize(
+    ("call", "most"),
+    [
+        (lambda store: store.clone().close(), 0),
+        (lambda store: store.messages.tail("s", 50), 3),
+        (lambda store: store.messages.append("s", user("a")), 5),
+        (lambda store: store.sessions.recent(), 3),
+    ],
+    ids=["clone", "tail", "append", "recent"],
+)
+def test_statement_counts_include_begin_and_commit(path, call, most):
+    with lcm_repo.open(path) as store:
+        store.messages.extend("s", talk(60))
+        statements = []
+        store._handle.backend.raw.set_trace_callback(statements.append)
+        call(store)
+        assert len([each for each in statements if not each.startswith("PRAGMA busy")]) == most
