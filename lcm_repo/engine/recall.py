@@ -3,16 +3,15 @@
 import json
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
-from itertools import chain, zip_longest
+from collections.abc import Callable
 from typing import Any
 
 from sqlalchemy import select
 
-from lcm_repo.engine import tool_schemas
+from lcm_repo.engine import finding, tool_schemas
 from lcm_repo.engine.tool_schemas import MOST_HITS, Describe, Expand, Search
 from lcm_repo.errors import InvalidInput
-from lcm_repo.records import Hit, Message, Summary
+from lcm_repo.records import Hit, Message, Summary, SummaryHit
 from lcm_repo.repositories import message_rows, summary_graph
 from lcm_repo.repositories.base import count_tokens
 from lcm_repo.storage.schema import summary_messages
@@ -62,18 +61,8 @@ class Recall:
         if call.offset >= MOST_HITS:
             raise InvalidInput(f"only the first {MOST_HITS} hits can be read; narrow the query")
         wanted = min(call.offset + _HITS + 1, MOST_HITS)
-        by_session = [
-            self._store.messages.search(call.query, session_id=each, mode=call.mode, limit=wanted)
-            for each in (self._chain() if call.scope == "conversation" else [None])
-        ]
-        # Ranks in different sessions cannot be compared, so the sessions take turns.
-        hits = [hit for hit in chain.from_iterable(zip_longest(*by_session)) if hit is not None]
-        items = [_hit(hit) for hit in hits[call.offset : wanted]]
-        return self._page("hits", items, call.offset, _HITS)
-
-    def _chain(self) -> Sequence[str | None]:
-        conversation = self._store.lifecycle.for_session(self._session_id)
-        return [self._session_id] if conversation is None else conversation.session_ids[::-1]
+        hits = finding.hits(self._store, self._session_id, call, wanted)
+        return self._page("hits", [_hit(hit) for hit in hits[call.offset :]], call.offset, _HITS)
 
     def _describe(self, call: Describe) -> Item:
         summaries = self._store.summaries
@@ -168,8 +157,10 @@ def _about(summary: Summary) -> Item:
     return {"summary_id": summary.id, "depth": summary.depth, "tokens": summary.tokens}
 
 
-def _hit(hit: Hit) -> Item:
+def _hit(hit: Hit | SummaryHit) -> Item:
     """A hit deep in a long message says where, so that the model need not page up to it."""
+    if isinstance(hit, SummaryHit):
+        return {**_about(hit.summary), "text": hit.snippet}
     item = _whole(hit.message)
     words = map(re.escape, hit.snippet.strip("…").split())
     if hit.snippet.startswith("…") and (place := re.search(r"\s+".join(words), item["text"])):

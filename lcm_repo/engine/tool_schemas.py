@@ -28,6 +28,10 @@ class Search(Struct, forbid_unknown_fields=True):
         Literal["any", "all", "substring"],
         Meta(description="Rank by the words present, require all, or match exact characters."),
     ] = "any"
+    source: Annotated[
+        Literal["messages", "summaries"],
+        Meta(description="The original words, or summaries of any depth, to find a topic."),
+    ] = "messages"
     offset: _Offset = 0
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from lcm_repo import InvalidInput
 from tests.engine.support import chatter
-from tests.support import user
+from tests.support import call, result, user
 
 
 def ask(engine, name, **arguments):
@@ -49,6 +49,59 @@ def test_search_covers_the_chain_or_all_of_the_owner(make, store):
     assert found() == [message.id for message in said]
     assert found(scope="all") == [message.id for message in [*said, elsewhere]]
     assert "error" in ask(engine, "lcm_expand", message_id=private.id)
+
+
+def test_a_fork_searches_the_sessions_beneath_its_summaries(make, store):
+    engine = make()
+    first = engine.append(user("My locker code is 4417."))
+    for name in ("t", "u"):
+        engine.extend(chatter(200))
+        engine.rollover(name)
+    engine.start_session(store.sessions.fork("u").id)
+    store.messages.append("u", user("4417 is said again on another branch."))
+    hits = ask(engine, "lcm_search", query="4417")["hits"]
+    assert [hit["message_id"] for hit in hits] == [first.id]
+
+
+@pytest.mark.parametrize("scope", ["conversation", "all"])
+def test_search_finds_each_summary_once(make, store, scope):
+    engine = make(summarizer=lambda request: "Seating was discussed.")
+    engine.extend(chatter(700))
+    engine.rollover()
+    with store.clone(owner="stranger") as stranger:
+        said = stranger.messages.append("s", user("Hi"))
+        private = stranger.summaries.add("s", "Seating", message_ids=[said.id])
+    replies = pages(engine, "lcm_search", query="seating", source="summaries", scope=scope)
+    found = sorted(hit["summary_id"] for reply in replies for hit in reply["hits"])
+    assert found == sorted(summary.id for summary in store.summaries.in_session("s"))
+    for tool in ("lcm_describe", "lcm_expand"):
+        assert "error" in ask(engine, tool, summary_id=private.id)
+
+
+def test_search_does_not_find_its_own_calls_and_replies(make):
+    engine = make(4_000)
+    said = engine.extend(chatter(25))
+    engine.rollover()
+    (root,) = engine.store.summaries.roots(engine.session_id)
+
+    def use(name, **arguments):
+        asking, reply = call("c"), ask(engine, name, **arguments)
+        asking["tool_calls"][0]["function"] = {"name": name, "arguments": json.dumps(arguments)}
+        engine.extend([asking, result("c", json.dumps(reply))])
+        return reply
+
+    for _ in range(6):
+        use("lcm_describe")
+        use("lcm_expand", summary_id=root.id)
+        use("lcm_expand", message_id=said[0].id)
+        use("lcm_search", query="gate", source="summaries")
+    said += engine.extend([result("c", '{"hits": ["gate"], "next_offset": null}')])
+    found, offset = [], 0
+    while offset is not None:
+        reply = use("lcm_search", query="gate", offset=offset)
+        found += [hit["message_id"] for hit in reply["hits"]]
+        offset = reply["next_offset"]
+    assert sorted(found) == [message.id for message in said]
 
 
 def test_describe_and_expand_lead_to_every_original(make):
