@@ -3,7 +3,15 @@
 import inspect
 import logging
 import threading
-from collections.abc import Awaitable, Callable, Generator, Iterable, Mapping
+from collections.abc import (
+    AsyncIterable,
+    Awaitable,
+    Callable,
+    Generator,
+    Iterable,
+    Iterator,
+    Mapping,
+)
 from functools import partial
 from typing import Any, Self, TypeVar
 
@@ -22,7 +30,10 @@ from lcm_repo.storage.targets import Target
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-_Found = Iterable[Claim | Relation]
+_Found = Claim | Relation
+_Extractor = Callable[
+    [Message], Iterable[_Found] | Awaitable[Iterable[_Found]] | AsyncIterable[_Found]
+]
 
 _CALLS_AT_ONCE = 12
 
@@ -42,7 +53,7 @@ class LCMEngine(EngineBase):
         summarizer: Summarizer | AsyncSummarizer | None = None,
         model: str | None = None,
         provider: str | None = None,
-        extractor: Callable[[Message], _Found | Awaitable[_Found]] | None = None,
+        extractor: _Extractor | None = None,
         extractor_version: str = "default",
     ) -> None:
         super().__init__(max_tokens, summarizer, model, provider, extractor, extractor_version)
@@ -225,8 +236,21 @@ async def _outcome_of(call: Call) -> object:
         if is_async(function):
             result = function(argument)
         else:  # it may block, so it runs apart from the loop and from the database's workers
-            lane = workers.Lane(id(function), width=_CALLS_AT_ONCE)
-            result = await workers.run(lane, partial(function, argument))
+            result = await workers.run(_lane_of(function), partial(_to_its_end, call))
+        if inspect.isasyncgen(result):
+            return [each async for each in result]
         return await result if inspect.isawaitable(result) else result
     except Exception as error:  # noqa: BLE001 - thrown into the steps, which decide
         return Failed(error)
+
+
+def _lane_of(function: object) -> workers.Lane:
+    """By its code: closures made for each request would otherwise take a ration each."""
+    code = getattr(function, "__code__", None) or type(function)
+    return workers.Lane(id(code), width=_CALLS_AT_ONCE)
+
+
+def _to_its_end(call: Call) -> object:
+    """A generator does its work as it is read, which must not be on a database's worker."""
+    result = call.function(call.argument)
+    return list(result) if isinstance(result, Iterator) else result

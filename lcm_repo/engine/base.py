@@ -7,15 +7,18 @@ from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from lcm_repo.content.codec import decode, encode_object
-from lcm_repo.engine import tool_schemas
+from lcm_repo.engine import settings, tool_schemas
 from lcm_repo.engine.assembly import count_all
 from lcm_repo.engine.compaction import Compaction
+from lcm_repo.engine.drafting import Drafter
 from lcm_repo.engine.extracting import Extraction
 from lcm_repo.engine.extractive import extractive_summarizer
 from lcm_repo.engine.recall import Recall
 from lcm_repo.engine.rollover import roll_over
+from lcm_repo.engine.settings import Setting
 from lcm_repo.engine.steps import Steps
 from lcm_repo.engine.summarizers import SummaryRequest
 from lcm_repo.engine.tool_schemas import ToolFormat
@@ -42,6 +45,13 @@ class EngineCounters(Struct, frozen=True):
 class EngineBase:
     """An engine apart from its handle, which each operation is given."""
 
+    max_tokens = Setting(settings.budget)
+    summarizer = Setting(settings.optional_function)
+    model = Setting(checks.optional_name)
+    provider = Setting(checks.optional_name)
+    extractor = Setting(settings.optional_function)
+    extractor_version = Setting(checks.name)
+
     def __init__(
         self,
         max_tokens: int,
@@ -52,15 +62,11 @@ class EngineBase:
         extractor_version: str,
     ) -> None:
         self.max_tokens = max_tokens
-        self.model = checks.optional_name(model, "model")
-        self.provider = checks.optional_name(provider, "provider")
-        self._summarizer = extractive_summarizer if summarizer is None else summarizer
-        if not callable(self._summarizer):
-            raise InvalidInput("summarizer must be a function from a SummaryRequest to a string")
-        if extractor is not None and not callable(extractor):
-            raise InvalidInput("extractor must be a function from a Message to a list of claims")
+        self.summarizer = summarizer
+        self.model = model
+        self.provider = provider
         self.extractor = extractor
-        self.extractor_version = checks.name(extractor_version, "extractor_version")
+        self.extractor_version = extractor_version
         self._start_afresh()
 
     def _start_afresh(self) -> None:
@@ -72,15 +78,6 @@ class EngineBase:
     def _settings_into(self, clone: "EngineBase") -> None:
         vars(clone).update(vars(self))
         clone._start_afresh()
-
-    @property
-    def max_tokens(self) -> int:
-        """The most that a context may cost. It can be changed, as when the model does."""
-        return self._max_tokens
-
-    @max_tokens.setter
-    def max_tokens(self, value: int) -> None:
-        self._max_tokens = min(checks.count(value, "max_tokens", least=1), 2**40)
 
     @property
     def session_id(self) -> str | None:
@@ -131,19 +128,20 @@ class EngineBase:
         return session
 
     def _compaction(self, store: Store) -> Compaction:
+        summarizer = self.summarizer
         labels = {"model": self.model, "provider": self.provider}
         return Compaction(
             store,
             self._session(store),
-            self._max_tokens,
-            self._summarizer,
+            self.max_tokens,
+            Drafter(store._handle, extractive_summarizer if summarizer is None else summarizer),
             {name: value for name, value in labels.items() if value is not None},
             self._count,
         )
 
     def _rollover(self, store: Store, new_id: str | None) -> Steps[Conversation]:
         name = checks.optional_name(new_id, "new_session_id") or new_session_id()
-        conversation = yield from roll_over(self._compaction(store), name)
+        conversation = yield from roll_over(self._compaction(store), name, self.model)
         self._session_id = name
         return conversation
 
@@ -157,7 +155,7 @@ class EngineBase:
         return Extraction(store, extractor, self.extractor_version).of_pending(self._session(store))
 
     def _call_tool(self, store: Store, name: str, arguments: object) -> str:
-        recall = Recall(store, self._session(store), self._max_tokens)
+        recall = Recall(store, self._session(store), self.max_tokens)
         self._count(tool_calls=1)
         return recall.call(name, arguments)
 
@@ -169,16 +167,8 @@ def count_tokens(store: Store, bodies: Iterable[object]) -> int:
 
 
 def open_like(store: Store, target: Target) -> Store:
-    """Open another database with the owner and options of `store`."""
-    options = store._handle.options
-    return open(
-        target,
-        owner=options.owner,
-        read_only=options.read_only,
-        timeout=options.timeout,
-        token_counter=options.token_counter,
-        max_responses=options.max_responses,
-    )
+    """Open another database with the owner and the other options of the handle `store`."""
+    return open(target, **asdict(store._handle.options))
 
 
 def leave(store: Store) -> None:

@@ -49,8 +49,8 @@ class AgentCache(Generic[K, V]):
     ) -> None:
         if type(max_size) is not int or max_size < 1:
             raise InvalidInput(f"max_size must be a whole number of at least 1, not {max_size!r}.")
-        if on_evict is not None and not callable(on_evict):
-            raise InvalidInput("on_evict must be None or a function of a key and its value.")
+        if on_evict is not None and (not callable(on_evict) or is_async(on_evict)):
+            raise InvalidInput("on_evict must be None or a plain function of a key and its value.")
         self._max_size = max_size
         self._on_evict = on_evict
         self._lock = threading.Condition()

@@ -6,11 +6,10 @@ from typing import Any
 
 from lcm_repo.content.exchanges import awaits_results
 from lcm_repo.content.shapes import Body
-from lcm_repo.engine import drafting
 from lcm_repo.engine.assembly import Layout
+from lcm_repo.engine.drafting import Drafter
 from lcm_repo.engine.planning import Job, Plan, too_small
 from lcm_repo.engine.steps import Steps
-from lcm_repo.engine.summarizers import SummaryRequest
 from lcm_repo.errors import Conflict, InvalidInput
 from lcm_repo.store import Store
 
@@ -22,7 +21,7 @@ class Compaction:
     store: Store
     session_id: str
     max_tokens: int
-    summarizer: Callable[[SummaryRequest], object]
+    drafter: Drafter
     labels: dict[str, Any]
     count: Callable[..., None]
     written: int = field(default=0, init=False)
@@ -82,10 +81,8 @@ class Compaction:
     def _write_all(self, jobs: list[Job], limit: int) -> Steps[Conflict | InvalidInput | None]:
         """Stop at the first refusal: another engine, or a rewind, got to the sources first."""
         for job in jobs:
-            draft = yield from drafting.draft(
-                self.store._handle, self.summarizer, job.source, depth=job.depth, limit=limit
-            )
-            self.count(summarizer_calls=min(draft.attempt, drafting.ATTEMPTS))
+            draft = yield from self.drafter.draft(job.source, depth=job.depth, limit=limit)
+            self.count(summarizer_calls=draft.calls)
             try:
                 self._last_id = self.store.summaries.add(
                     self.session_id,

@@ -3,14 +3,21 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
-from lcm_repo.engine import steps
+from lcm_repo.engine import settings, steps
 from lcm_repo.engine.base import EngineBase, count_tokens, leave, open_like
+from lcm_repo.engine.settings import Setting
 from lcm_repo.engine.summarizers import Summarizer
 from lcm_repo.errors import InvalidInput
 from lcm_repo.records import Claim, Conversation, Message, ParentKind, Relation, SessionInfo
 from lcm_repo.repositories.base import UNSET, Unset
 from lcm_repo.storage.targets import Target
 from lcm_repo.store import Store, open
+
+
+def _plain_function(value: object, name: str) -> Callable[[Any], object] | None:
+    if steps.is_async(value):
+        raise InvalidInput(f"an async {name} needs lcm_repo.aio.LCMEngine")
+    return settings.optional_function(value, name)
 
 
 class LCMEngine(EngineBase):
@@ -20,7 +27,11 @@ class LCMEngine(EngineBase):
     token counter. With no `summarizer`, an extractive one that needs no model is used. `model` and
     `provider` name the agent's model, and are recorded on the summaries that the engine writes.
     An `extractor` is given each appended message, and what it finds goes to `store.assertions`.
+    Each option is also an attribute that can be set later.
     """
+
+    summarizer = Setting(_plain_function)
+    extractor = Setting(_plain_function)
 
     def __init__(
         self,
@@ -33,8 +44,6 @@ class LCMEngine(EngineBase):
         extractor: Callable[[Message], Iterable[Claim | Relation]] | None = None,
         extractor_version: str = "default",
     ) -> None:
-        if steps.is_async(summarizer) or steps.is_async(extractor):
-            raise InvalidInput("an async summarizer or extractor needs lcm_repo.aio.LCMEngine")
         super().__init__(max_tokens, summarizer, model, provider, extractor, extractor_version)
         self._store = target.clone() if isinstance(target, Store) else open(target)
 
@@ -120,7 +129,8 @@ class LCMEngine(EngineBase):
     def rebind(self, target: Target | Store) -> None:
         """Move to another database, with no session. Clones stay; a failure changes nothing.
 
-        A path or URL is opened with the present owner and options. A `Store` brings its own.
+        A path or URL is opened with this handle's owner and options. Durability, schema and pool
+        size belong to a database and stay behind; to choose them, pass a `Store`.
         """
         old = self._store
         old._handle.check_open()

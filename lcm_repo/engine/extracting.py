@@ -20,21 +20,23 @@ class Extraction(NamedTuple):
 
     def of_new(self, messages: Sequence[Message]) -> Steps[None]:
         """Never raises: the messages are stored, and their caller must hear so."""
-        if not messages or self.store._handle.factory.in_transaction:
+        if self.store._handle.factory.in_transaction:
             return
-        ids = {message.id for message in messages}
-        try:
-            # A keyed retry returns a message that may have been dealt with.
-            page = self.store.assertions.pending(
-                session_id=messages[0].session_id,
-                version=self.version,
-                cursor=str(min(ids) - 1) if min(ids) > 1 else None,
-                limit=len(ids),
-            )
-        except Error:
-            log.exception("could not start extracting; the messages stay pending")
-            return
-        yield from self._publish([message for message in page.items if message.id in ids])
+        for message in messages:
+            try:
+                pending = self._is_pending(message)
+            except Error:
+                log.exception("could not go on extracting; the messages stay pending")
+                return
+            if pending:
+                yield from self._publish([message])
+
+    def _is_pending(self, message: Message) -> bool:
+        """A keyed retry returns a message that may have been dealt with."""
+        page = self.store.assertions.pending(
+            session_id=message.session_id, version=self.version, cursor=str(message.id - 1), limit=1
+        )
+        return any(each.id == message.id for each in page.items)
 
     def of_pending(self, session_id: str) -> Steps[int]:
         self.store._handle.check_writable()

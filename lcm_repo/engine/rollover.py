@@ -9,7 +9,7 @@ from lcm_repo.repositories.sessions import new_session_id
 from lcm_repo.store import Store
 
 
-def roll_over(compaction: Compaction, new_id: str) -> Steps[Conversation]:
+def roll_over(compaction: Compaction, new_id: str, model: str | None) -> Steps[Conversation]:
     """Summarise the tail, then switch in one transaction; again if a message came meanwhile."""
     store, old_id = compaction.store, compaction.session_id
     while True:
@@ -19,6 +19,8 @@ def roll_over(compaction: Compaction, new_id: str) -> Steps[Conversation]:
             _check(store, old_id, new_id)
             session = store.sessions.get(old_id)
             if session is None or (seen.head and seen.head.revision == session.revision):
+                if model is not None and store.sessions.get(new_id) is None:
+                    store.sessions.create(new_id, model=model)
                 return _switch(store, seen, old_id, new_id)
 
 

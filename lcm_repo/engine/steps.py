@@ -48,8 +48,11 @@ def run(steps: Steps[T]) -> T:
 
 
 def is_async(function: object) -> bool:
-    """Whether calling `function` is known to give a coroutine."""
-    return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+    """Whether calling `function` is known to give a coroutine or an async generator."""
+    return any(
+        inspect.iscoroutinefunction(each) or inspect.isasyncgenfunction(each)
+        for each in (function, type(function).__call__)
+    )
 
 
 def _outcome_of(call: Call) -> object:

@@ -112,7 +112,8 @@ def anthropic_summarizer(client: _Anthropic[object], model: str) -> Summarizer |
     return _summarizer(
         _method(client, "messages.create"),
         model,
-        options=lambda request: {"max_tokens": request.max_tokens},
+        # A reply cut off at the size asked for could pass as whole. At twice that, it overshoots.
+        options=lambda request: {"max_tokens": 2 * request.max_tokens},
         read=lambda reply: "".join(block.text for block in reply.content if block.type == "text"),
     )
 

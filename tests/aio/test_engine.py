@@ -63,10 +63,46 @@ def test_an_awaited_summarizer_holds_no_worker_and_can_be_cancelled(store):
     assert store.summaries.roots("s") == []
 
 
-def test_an_async_extractor_publishes(store):
-    async def extractor(message):
-        return [Claim("ann", "seat", "aisle", "aisle")]
+def test_slow_plain_extractors_leave_the_database_its_workers(path):
+    """Each is a generator, and a closure of its own, as when an engine is made for a request."""
+    count, release = workers.MOST_THREADS + 2, threading.Event()
 
+    async def request(store, name):
+        def extractor(message):
+            release.wait(PATIENCE)
+            yield Claim("ann", "said", name, "Hi")
+
+        async with aio.LCMEngine(store, extractor=extractor) as engine:
+            await engine.start_session(name)
+            await engine.append(user("Hi"))
+
+    async def main():
+        async with aio.open(path, timeout=PATIENCE / 4, durability="normal") as store:
+            requests = []
+            try:
+                for at in range(count):
+                    requests.append(asyncio.create_task(request(store, str(at))))
+                    while len((await store.assertions.pending()).items) <= at:
+                        assert not requests[-1].done()
+                await store.stats()
+            finally:
+                release.set()
+                await asyncio.gather(*requests)
+            assert len((await store.assertions.find()).items) == count
+
+    asyncio.run(main())
+
+
+async def returns_claims(message):
+    return [Claim("ann", "seat", "aisle", "aisle")]
+
+
+async def yields_claims(message):
+    yield Claim("ann", "seat", "aisle", "aisle")
+
+
+@pytest.mark.parametrize("extractor", [returns_claims, yields_claims])
+def test_an_async_extractor_publishes(store, extractor):
     async def main():
         async with aio.LCMEngine(store, extractor=extractor) as engine:
             await engine.start_session("s")

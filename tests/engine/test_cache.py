@@ -164,3 +164,11 @@ def test_misuse_is_refused():
     cache.close()
     with pytest.raises(StoreClosed):
         cache.put("a", Agent())
+
+
+def test_an_async_on_evict_is_refused_since_it_would_never_run():
+    async def on_evict(key, agent):
+        pass
+
+    with pytest.raises(InvalidInput, match="plain function"):
+        AgentCache(on_evict=on_evict)

@@ -205,11 +205,37 @@ def test_a_failing_summarizer_ends_in_the_fallback(make, caplog, summarizer, fai
     checked_context(engine)
     summaries = engine.store.summaries.in_session("s")
     assert customer_id(0) in summaries[0].text
-    for summary in summaries:
-        assert summary.metadata == {"attempt": 3, "fallback": True, "failures": [failure] * 2}
+    assert summaries[0].metadata == {"attempt": 3, "fallback": True, "failures": [failure] * 2}
     assert failure in caplog.text
     assert engine.counters.fallbacks == len(summaries)
-    assert engine.counters.summarizer_calls == 2 * len(summaries)
+
+
+def test_a_dead_summarizer_is_left_alone_until_the_next_compaction(make, caplog):
+    engine = make(summarizer=fails)
+    for calls in (4, 8):
+        engine.extend(chatter(600))
+        checked_context(engine)
+        assert engine.counters.summarizer_calls == calls
+    assert engine.counters.fallbacks == engine.counters.summaries > 8
+    assert "for the rest of this compaction" in caplog.text
+    assert "not asked" in engine.store.summaries.roots("s")[-1].metadata["failures"][0]
+
+
+def test_a_summarizer_that_refuses_one_text_is_asked_for_the_rest(make):
+    def summarizer(request):
+        return fails(request) if "Note 3:" in request.text and not request.depth else "brief"
+
+    engine = make(summarizer=summarizer)
+    engine.extend(chatter(400) * 2)
+    checked_context(engine)
+    assert engine.counters.fallbacks == 2
+
+
+def test_a_counter_of_messages_does_not_starve_the_summaries(make):
+    engine = make(20, token_counter=lambda body: 1)
+    engine.extend(help_desk(8))
+    summary = checked_context(engine)[0]["content"]
+    assert all(customer_id(number) in summary for number in range(4))
 
 
 def test_the_second_attempt_is_tighter(make):

@@ -64,18 +64,50 @@ async def later(argument):
     return ""
 
 
+async def one_by_one(argument):
+    yield
+
+
 @pytest.mark.parametrize(
     "options",
     [
         *({"max_tokens": value} for value in (0, "8000", True)),
         *({name: value} for name in ("summarizer", "extractor") for value in ("gpt", later)),
-        {"model": ""},
+        {"extractor": one_by_one},
+        *({name: ""} for name in ("model", "provider", "extractor_version")),
     ],
 )
-def test_bad_options_open_nothing(path, options):
+def test_bad_options_open_nothing_and_cannot_be_set_later(path, options):
     with pytest.raises(InvalidInput):
         LCMEngine(path, **options)
     assert not path.exists()
+    ((name, value),) = options.items()
+    with LCMEngine(":memory:") as engine:
+        before = getattr(engine, name)
+        with pytest.raises(InvalidInput, match=name):
+            setattr(engine, name, value)
+        assert getattr(engine, name) == before
+
+
+def test_the_summarizer_can_be_changed_on_one_engine(make):
+    engine = make()
+    with engine.clone_for_agent() as clone:
+        engine.summarizer = lambda request: "brief"
+        assert clone.summarizer is None
+    engine.extend(chatter(60))
+    assert engine.context()[0]["content"].endswith("brief")
+
+
+def test_rebinding_keeps_the_options_of_the_handle(target):
+    with (
+        lcm_repo.open(":memory:", token_counter=lambda body: 7, max_responses=1) as store,
+        LCMEngine(store, max_tokens=70) as engine,
+    ):
+        engine.rebind(target)
+        for name in "ab":
+            engine.store.responses.put(name, {})
+        assert len(engine.store.responses) == 1
+        assert (engine.count_tokens([user("Hi")]), engine.max_tokens) == (7, 70)
 
 
 def test_rebinding_moves_one_engine_with_its_owner(store, tmp_path):
@@ -94,13 +126,15 @@ def test_rebinding_moves_one_engine_with_its_owner(store, tmp_path):
 
 
 def test_rollover_carries_the_instructions_and_every_word(make, store):
-    engine = make()
+    engine = make(model="big")
     engine.append(system("Be brief."))
     for number in range(4):
         engine.extend(chatter(90))
         conversation = engine.rollover(f"s{number}")
     assert conversation.session_ids == ["s", "s0", "s1", "s2", "s3"]
     assert engine.session_id == conversation.current_session_id == "s3"
+    session = store.sessions.get("s3")
+    assert (session.model, session.parent_id) == ("big", "s2")
     engine.extend(chatter(90))
     assert checked_context(engine)[0] == system("Be brief.")
     assert recovered(store, "s3") == chatter(90) * 5
@@ -149,6 +183,15 @@ def test_the_extractor_runs_once_a_message_and_holds_no_lock(make, store):
     assert {each.value for each in found} == {"window", "aisle"}
     assert [each.kind for each in store.assertions.relations(found[0].id)] == ["supersedes"]
     assert seen == [[1]]
+
+
+def test_a_retried_key_does_not_crowd_out_a_new_message(make, store):
+    engine = make()
+    engine.append(user("Hi"), key="k")
+    backlog = engine.extend(chatter(3))
+    engine.extractor = lambda message: []
+    engine.extend([user("Hi"), user("New")], keys=["k", None])
+    assert store.assertions.pending().items == backlog
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def server(monkeypatch):
     ("make", "sdk", "options"),
     [
         (openai_summarizer, openai.OpenAI, {}),
-        (anthropic_summarizer, anthropic.Anthropic, {"max_tokens": 120}),
+        (anthropic_summarizer, anthropic.Anthropic, {"max_tokens": 240}),
     ],
 )
 def test_a_client_is_sent_the_prompt_and_its_errors_come_through(server, make, sdk, options):
