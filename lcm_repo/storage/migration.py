@@ -14,6 +14,10 @@ HEAD = REVISIONS[-1]
 _alembic_lock = threading.Lock()
 
 
+class NoStoreYet(SchemaMismatch):
+    """A read-only handle found an empty database."""
+
+
 def is_current(revision: str | None, name: str, *, may_migrate: bool) -> bool:
     """Whether a revision is this release's. Raises for one that cannot be used or migrated."""
     if revision == HEAD:
@@ -25,7 +29,7 @@ def is_current(revision: str | None, name: str, *, may_migrate: bool) -> bool:
         )
     if not may_migrate:
         state = "holds no lcm-repo store yet" if revision is None else f"has format {revision!r}"
-        raise SchemaMismatch(
+        raise (NoStoreYet if revision is None else SchemaMismatch)(
             f"{name} {state}, and a read-only handle cannot change that; "
             "open it for writing once, or run `lcm-repo migrate`"
         )

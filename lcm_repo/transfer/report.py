@@ -31,8 +31,12 @@ class Report(Struct):
     sessions_added: int = 0
     messages_added: int = 0
     messages_present: int = 0
+    summaries_added: int = 0
+    assertions_added: int = 0
+    responses_added: int = 0
     problem_count: int = 0
     problems: list[Remark] = []
+    omission_count: int = 0
     omissions: list[Remark] = []
 
 

@@ -1,0 +1,1 @@
+"""Other programs' SQLite databases: one module reads each format, and `writing` stores them all."""
