@@ -13,24 +13,28 @@ from lcm_repo.errors import Conflict, InvalidInput
 from lcm_repo.transfer.whole import lines
 
 # `entry` numbers the file's values, since two of them may begin on one `line`.
+# Columns that are joined on need a type, or SQLite scans instead of using their index.
 _TABLES = """
     PRAGMA journal_mode = OFF;
-    CREATE TABLE sessions (entry INTEGER PRIMARY KEY, line, owner, id, parent_id, revision, content,
-        UNIQUE (owner, id));
-    CREATE TABLE bodies (entry, position, json, PRIMARY KEY (entry, position));
-    CREATE TABLE messages (id INTEGER PRIMARY KEY, entry, position, copy_of, rewound_json,
-        seq, tokens, created_at, pinned_at, rewound_at, key, metadata, UNIQUE (entry, seq));
+    CREATE TABLE sessions (entry INTEGER PRIMARY KEY, line, owner TEXT, id TEXT, parent_id TEXT,
+        revision, content, UNIQUE (owner, id));
+    CREATE TABLE bodies (entry INTEGER, position INTEGER, json, PRIMARY KEY (entry, position));
+    CREATE TABLE messages (id INTEGER PRIMARY KEY, entry INTEGER, position INTEGER, copy_of TEXT,
+        rewound_json, seq INTEGER, tokens, created_at, pinned_at, rewound_at, key, metadata,
+        UNIQUE (entry, seq));
     CREATE UNIQUE INDEX keys ON messages (entry, key) WHERE key NOTNULL AND rewound_at ISNULL;
-    CREATE VIEW whole_messages AS
-        SELECT m.*, coalesce(rewound_json, json) AS json
-        FROM messages m LEFT JOIN bodies USING (entry, position);
     CREATE TABLE records (entry INTEGER PRIMARY KEY, line, owner, content);
     CREATE INDEX by_owner ON records (owner);
-    CREATE TABLE accepted (entry INTEGER PRIMARY KEY, pk, through);
+    CREATE TABLE accepted (entry INTEGER PRIMARY KEY, pk, through INTEGER);
     CREATE TABLE new_ids (kind, owner, old, new, PRIMARY KEY (kind, owner, old));
     BEGIN;
 """
-_MESSAGE = "m.seq, m.tokens, m.created_at, m.pinned_at, m.rewound_at, m.key, m.metadata, m.json"
+_MESSAGE = """
+    m.seq, m.tokens, m.created_at, m.pinned_at, m.rewound_at, m.key, m.metadata,
+    coalesce(
+        m.rewound_json, (SELECT json FROM bodies WHERE entry = m.entry AND position = m.position)
+    )
+"""
 _ACCEPTED = (
     "SELECT entry, line, id, revision, pk, through FROM sessions JOIN accepted USING (entry)"
 )
@@ -40,11 +44,14 @@ _ORPHANS = """
     AND NOT EXISTS (SELECT 1 FROM sessions WHERE owner = s.owner AND id = s.parent_id)
 """
 _FALSE_COPIES = """
-    SELECT s.line, min(m.seq) FROM whole_messages m CROSS JOIN sessions s USING (entry)
-    WHERE m.copy_of NOTNULL AND NOT EXISTS (
-        SELECT 1 FROM sessions home CROSS JOIN whole_messages o USING (entry)
-        WHERE home.owner = s.owner AND home.id = m.copy_of AND o.seq = m.seq AND o.json = m.json
-        AND o.copy_of ISNULL AND o.rewound_at ISNULL AND m.rewound_at ISNULL)
+    SELECT s.line, min(m.seq) FROM messages m CROSS JOIN sessions s
+    WHERE s.entry = m.entry AND m.copy_of NOTNULL AND NOT EXISTS (
+        SELECT 1 FROM sessions home CROSS JOIN messages o CROSS JOIN bodies a CROSS JOIN bodies b
+        WHERE home.owner = s.owner AND home.id = m.copy_of
+        AND o.entry = home.entry AND o.seq = m.seq
+        AND o.copy_of ISNULL AND o.rewound_at ISNULL AND m.rewound_at ISNULL
+        AND a.entry = m.entry AND a.position = m.position
+        AND b.entry = o.entry AND b.position = o.position AND a.json = b.json)
     GROUP BY s.line
 """
 
@@ -159,14 +166,14 @@ class Stage:
         return None if row is None else Accepted(*row)
 
     def messages(self, session: Accepted) -> Iterator[Message]:
-        query = f"SELECT {_MESSAGE} FROM whole_messages m WHERE entry = ? ORDER BY seq"
+        query = f"SELECT {_MESSAGE} FROM messages m WHERE entry = ? ORDER BY seq"
         return map(Message._make, self._run(query, (session.entry,)))
 
     def new_messages(self, owner: str) -> Iterator[tuple[Accepted, Message]]:
         """What the accepted sessions lack, in the order in which it was first stored."""
         query = f"""
             SELECT s.*, {_MESSAGE} FROM ({_ACCEPTED} WHERE owner = ?) s
-            CROSS JOIN whole_messages m ON m.entry = s.entry AND m.seq > s.through ORDER BY m.id
+            CROSS JOIN messages m ON m.entry = s.entry AND m.seq > s.through ORDER BY m.id
         """
         split = len(Accepted._fields)
         for row in self._run(query, (owner,)):

@@ -230,3 +230,25 @@ def test_exporting_an_unknown_owner_is_an_error(empty):
 def test_other_spellings_of_the_file_import_alike(empty, original, rewrite):
     assert imported(empty, rewrite(original.data)).problems == []
     assert picture(empty) == original.picture
+
+
+def test_the_work_on_the_stage_grows_in_line_with_the_file(monkeypatch):
+    connect, ticks = sqlite3.connect, []
+
+    def counting(name, *arguments, **options):
+        connection = connect(name, *arguments, **options)
+        if name == "":
+            connection.set_progress_handler(lambda: ticks.append(None), 100)
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", counting)
+    work = []
+    for sessions in (20, 80):
+        with lcm_repo.open(":memory:") as source, lcm_repo.open(":memory:") as store:
+            for name in map(str, range(sessions)):
+                source.messages.extend(name, [said(name)] * 5)
+                source.sessions.fork(name)
+            ticks.clear()
+            assert imported(store, exported(source)).problems == []
+            work.append(len(ticks))
+    assert 0 < work[1] < 5 * work[0]
