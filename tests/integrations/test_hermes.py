@@ -101,6 +101,43 @@ def test_every_turn_is_stored_once_across_compactions_and_restarts(hermes, store
     assert "My code is ZQ7741." in recalled["content"]
 
 
+def test_a_request_survives_a_compaction_in_its_own_turn(hermes, store):
+    seen = hermes("""
+        configure()
+        chat = Chat("chat")
+        steps = [{**call("lcm_search", query=str(n)), "content": long(n)} for n in range(8)]
+        chat.say("Find a seat.", *steps, "Found.")
+        chat.say("Thanks.")
+        report(compactions=chat.engine.compression_count, sent=requests[-2]["messages"])
+    """)
+    assert seen["compactions"] >= 1
+    assert seen["sent"][3] == {"role": "user", "content": "Find a seat."}
+    assert starts(store, "chat", include_rewound=True) == [
+        "Find a seat",
+        *["assistant", "tool"] * 8,
+        *("Found", "Thanks", "Noted"),
+    ]
+
+
+def test_nothing_is_compacted_away_until_it_is_stored(hermes, store):
+    hermes("""
+        import lcm_repo
+        configure()
+        chat = Chat("chat")
+        roles = ["user", "assistant"] * 6
+        history = [{"role": role, "content": long(n)} for n, role in enumerate(roles)]
+        chat.engine._store.close()
+        try:
+            chat.agent._compress_context(history, None)
+        except lcm_repo.StoreClosed:
+            chat.history = history
+        chat.agent.compression_enabled = False
+        chat.say("Last.")
+        report()
+    """)
+    assert starts(store, "chat") == [*(f"Turn {n}" for n in range(12)), "Last", "Noted"]
+
+
 def test_retries_edits_and_session_changes(hermes, store):
     hermes("""
         configure()

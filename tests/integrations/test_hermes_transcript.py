@@ -29,7 +29,7 @@ def compacted(store, session_id="chat", max_tokens=400):
     with lcm_repo.LCMEngine(store, max_tokens=max_tokens) as engine:
         engine.start_session(session_id)
         engine.compact()
-        return summaries.wrap(engine.context(), store.summaries.roots(session_id))
+        return summaries.wrap(store, session_id, engine.context(), max_tokens)
 
 
 ADDITIONS = {

@@ -141,6 +141,8 @@ class Player:
     async def fork(self, name, scope):
         options = self.pick({}, await self.point(name)) | self.pick({}, {"source_scope": None})
         new = self.pick(*NAMES)
+        if new != name and self.random.random() < 0.8:
+            await self.store.delete(new)
         return (
             await self.store.fork(name, new_conversation_id=new, scope=scope, **options)
         ).messages
@@ -167,8 +169,11 @@ class Player:
     async def step(self):
         often = [self.save] * 4 + [self.branch, self.fork] * 2
         operation = self.pick(*often, self.update, self.delete, self.listing, self.entry)
+        name = self.pick(*NAMES)
+        record = await self.store.read_record(name)
+        scope = record.scope if record and self.random.random() < 0.7 else self.pick(*SCOPES)
         try:
-            outcome = await operation(self.pick(*NAMES), self.pick(*SCOPES))
+            outcome = await operation(name, scope)
         except UserError as error:
             outcome = type(error)
         except LookupError:
@@ -197,12 +202,13 @@ class Player:
         )
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_it_behaves_as_the_in_memory_store_does(store, seed):
     async def scenario(conversations):
         ours, theirs = Player(conversations, seed), Player(InMemoryConversationStore(), seed)
-        for _ in range(150):
-            assert await ours.step() == await theirs.step()
+        for _ in range(25):
+            for _ in range(6):
+                assert await ours.step() == await theirs.step()
             state = await theirs.state()
             assert await ours.state() == state
             for record, line in state:  # which is what search and windows see

@@ -88,11 +88,12 @@ class Engine(ContextEngine):  # type: ignore[misc]  # Hermes has no types
             engine.max_tokens = max(min(self.threshold_tokens - overhead, held), _LEAST_BUDGET)
             engine.compact()
             context = engine.context()
-            if not engine.counters.summaries and engine.count_tokens(context) >= held:
+            size = engine.count_tokens(context)
+            if not engine.counters.summaries and size >= held:
                 return messages
         self.compression_count += 1
         home = transcript.home_of(self._store, self._session_id)
-        return summaries.wrap(context, self._store.summaries.roots(home))
+        return summaries.wrap(self._store, home, context, (engine.max_tokens - size) // 2)
 
     def get_tool_schemas(self) -> list[dict[str, Any]]:
         with LCMEngine(self._store) as engine:

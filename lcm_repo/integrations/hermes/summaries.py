@@ -3,8 +3,8 @@
 import re
 import zlib
 
-from lcm_repo import Store, Summary
-from lcm_repo.integrations.hermes.matching import Body, Gist
+from lcm_repo import Message, Store, Summary
+from lcm_repo.integrations.hermes.matching import Body, Gist, Matcher
 
 _WRAPPED = re.compile(
     r"\[lcm-repo summaries ((\d{1,18})-([0-9a-f]{8}))\].*?\[end of summaries \1\]", re.DOTALL
@@ -12,19 +12,30 @@ _WRAPPED = re.compile(
 # Without a reply between them, Hermes would join the user's next message to the summaries, and
 # undoing that message would take them along.
 _REPLY = "[summaries noted]"
+_REPLY_AND_REPEAT = "[summaries noted; the request in hand follows]"
+_PAGE = 200
 
 
-def wrap(context: list[Body], roots: list[Summary]) -> list[Body]:
-    """The engine's context, with its summaries as one message that names the last of them."""
-    if not roots:
+def wrap(store: Store, session_id: str, context: list[Body], spare_tokens: int) -> list[Body]:
+    """The engine's context, with its summaries as one message that names the last of them.
+
+    If they cover the request that is being worked on, it is repeated where there is room. The
+    model needs its exact words, and Hermes takes the last user message to be it.
+    """
+    if not (roots := store.summaries.roots(session_id)):
         return context
     start = _leading_system(context)
     texts = [body["content"] for body in context[start : start + len(roots)]]
     rest = context[start + len(roots) :]
     tag = f"{roots[-1].id}-{_checksum(roots[-1])}"
     content = "\n\n".join([f"[lcm-repo summaries {tag}]", *texts, f"[end of summaries {tag}]"])
-    reply = [{"role": "assistant", "content": _REPLY}] if rest and rest[0]["role"] == "user" else []
-    return [*context[:start], {"role": "user", "content": content}, *reply, *rest]
+    roles = [body["role"] for body in rest]
+    request = None if "user" in roles else _last_request(store, roots[-1])
+    if request is not None and request.tokens <= spare_tokens:
+        rest = [{"role": "assistant", "content": _REPLY_AND_REPEAT}, request.body, *rest]
+    elif roles[:1] == ["user"]:
+        rest = [{"role": "assistant", "content": _REPLY}, *rest]
+    return [*context[:start], {"role": "user", "content": content}, *rest]
 
 
 def unwrap(store: Store, session_id: str, history: list[Gist]) -> tuple[Summary | None, list[Gist]]:
@@ -37,13 +48,26 @@ def unwrap(store: Store, session_id: str, history: list[Gist]) -> tuple[Summary 
     if wrapped is None:
         return None, history
     rest = history[start + 1 :]
-    if rest and (rest[0].role, rest[0].text) == ("assistant", _REPLY):
+    reply = rest[0].text if rest and rest[0].role == "assistant" else None
+    if reply in (_REPLY, _REPLY_AND_REPEAT):
         del rest[0]
     if joined := history[start].text[wrapped.end() :].strip():
         rest.insert(0, Gist.of({"role": "user", "content": joined}))
     if (summary := _find(store, session_id, int(wrapped[2]), wrapped[3])) is None:
         return None, [*history[:start], Gist.of({"role": "user", "content": wrapped[0]}), *rest]
+    if reply == _REPLY_AND_REPEAT and (request := _last_request(store, summary)):
+        rest[:1] = Matcher([request], store.messages.get).match(rest[:1], anchored=True).new
     return summary, rest
+
+
+def _last_request(store: Store, summary: Summary) -> Message | None:
+    """The user's last message up to the end of a summary."""
+    before = summary.last_seq + 1
+    while page := store.messages.tail(summary.session_id, _PAGE, before=before):
+        if requests := [each for each in page if each.role == "user"]:
+            return requests[-1]
+        before = page[0].seq
+    return None
 
 
 def _find(store: Store, session_id: str, summary_id: int, checksum: str) -> Summary | None:
