@@ -89,7 +89,10 @@ class Layout:
 
     @cached_property
     def least_summary(self) -> int:
-        return summary_cost(self._handle, LEAST_SUMMARY)
+        return self.summary_cost(LEAST_SUMMARY)
+
+    def summary_cost(self, text: str) -> int:
+        return summary_cost(self._handle, text)
 
     @cached_property
     def ceiling(self) -> float:

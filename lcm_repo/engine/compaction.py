@@ -25,7 +25,6 @@ class Compaction:
     labels: dict[str, Any]
     count: Callable[..., None]
     written: int = field(default=0, init=False)
-    _last_id: int | None = field(default=None, init=False)
 
     def context(self) -> Steps[list[Body]]:
         layout = self._read()
@@ -66,7 +65,7 @@ class Compaction:
             if not keep_tail:
                 _check_answered(layout)
             plan = Plan(layout, self.max_tokens)
-            jobs = plan.condensation(self._last_id)
+            jobs = plan.condensation()
             if not jobs:
                 jobs = plan.leaves(begun=begun, keep_tail=keep_tail)
                 begun = True
@@ -84,13 +83,13 @@ class Compaction:
             draft = yield from self.drafter.draft(job.source, depth=job.depth, limit=limit)
             self.count(summarizer_calls=draft.calls)
             try:
-                self._last_id = self.store.summaries.add(
+                self.store.summaries.add(
                     self.session_id,
                     draft.text,
                     message_ids=job.message_ids,
                     summary_ids=job.summary_ids,
                     metadata={**self.labels, **draft.metadata},
-                ).id
+                )
             except (Conflict, InvalidInput) as refusal:
                 return refusal
             self.count(compactions=not self.written, summaries=1, fallbacks=draft.fallback)

@@ -94,7 +94,7 @@ class Plan:
         if lines:
             yield Job("\n".join(lines), 0, ids, [])
 
-    def condensation(self, own_work: int | None) -> list[Job]:
+    def condensation(self) -> list[Job]:
         """One job that makes the roots fewer or smaller, if they need it and can be joined."""
         seen, costs = self._layout.seen, self._layout.root_costs
         if sum(costs) <= self.allowance or seen.head is None:
@@ -109,8 +109,9 @@ class Plan:
         ]
         if sum(costs[: len(ready)]) <= self.allowance:
             return []
-        cost, largest = max(zip(costs, ready, strict=False), key=lambda pair: pair[0])
-        alone = cost > self.allowance and largest.id != own_work
+        _, largest = max(zip(costs, ready, strict=False), key=lambda pair: pair[0])
+        # Measured as a draft is, so that what was just written to fit is not written again.
+        alone = self._layout.summary_cost(largest.text) > self.allowance
         if not alone and len(ready) == 1:
             return []
         group = [largest] if alone else _group(ready)

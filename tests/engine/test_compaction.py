@@ -104,6 +104,17 @@ def test_the_budget_holds_under_any_counter(make, name):
     assert recovered(engine.store, "s") == bodies
 
 
+def test_a_summary_that_costs_more_once_stored_is_not_written_again(make):
+    def counter(body):
+        stored = body["content"].startswith("[Summary") and "999" not in body["content"]
+        return len(body["content"]) // 4 + 60 * stored
+
+    engine = make(200, token_counter=counter)
+    engine.extend([*chatter(30), user("word " * 130)])
+    context, counters = checked_context(engine), engine.counters
+    assert (engine.context(), engine.counters) == (context, counters)
+
+
 def test_a_tiny_budget_works_or_says_why_not(make):
     engine = make()
     worked = []
