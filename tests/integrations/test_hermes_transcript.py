@@ -89,6 +89,14 @@ def test_an_idle_agents_history_takes_nothing_back(store, caplog):
     assert bodies(store) == ONE + TWO
 
 
+def test_an_imported_continuation_does_not_repeat_what_its_parent_has(store):
+    store.messages.extend("parent", ONE + TWO)
+    store.sessions.create("chat", parent_id="parent", parent_kind="continuation")
+    store.messages.extend("chat", THREE)
+    record(store, "chat", [FOREIGN, *TWO, *THREE, user("four")])
+    assert bodies(store, include_rewound=True) == [*THREE, user("four")]
+
+
 def test_pinned_messages_and_a_deleted_parent_cause_no_repeats(store):
     history = ONE + [
         user(f"{n} " + "word " * 30) if n % 2 else assistant(str(n)) for n in range(30)

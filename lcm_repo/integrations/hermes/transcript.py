@@ -90,7 +90,9 @@ def _begin(store: Store, name: str, summary: Summary | None, rest: list[Gist]) -
 def _compare(store: Store, session_id: str, summary: Summary | None, held: list[Gist]) -> _Change:
     covered = summary.last_seq if summary else 0
     stored = store.messages.history(session_id, after=covered)
-    kept, new = Matcher(stored, store.messages.get).match(held, anchored=summary is not None)
+    earlier = [] if summary else _inherited(store, session_id)
+    kept, new = Matcher(earlier + stored, store.messages.get).match(held, anchored=bool(summary))
+    kept = max(kept - len(earlier), 0)
     if not kept and covered:  # a context repeats the pinned messages that its summaries cover
         stored = _pinned(store.messages.history(session_id, before=covered + 1)) + stored
         kept, new = Matcher(stored, store.messages.get).match(held, anchored=True)
@@ -98,6 +100,16 @@ def _compare(store: Store, session_id: str, summary: Summary | None, held: list[
         kept = len(stored)  # a turn that was given no history takes nothing back
     to_seq = max(covered, stored[kept - 1].seq if kept else 0)
     return _Change(to_seq, sum(each.seq > to_seq for each in stored), new)
+
+
+def _inherited(store: Store, session_id: str) -> list[Message]:
+    """An imported continuation leaves the turns that Hermes carried over in the sessions before."""
+    earlier: list[Message] = []
+    session = store.sessions.get(session_id)
+    while session and session.parent_id and session.parent_kind == "continuation":
+        earlier[:0] = store.messages.history(session.parent_id)
+        session = store.sessions.get(session.parent_id)
+    return earlier
 
 
 def _pinned(messages: list[Message]) -> list[Message]:

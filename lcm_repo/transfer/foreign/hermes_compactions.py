@@ -7,6 +7,7 @@ context is replayed here, and the rows around each summary are matched against i
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from lcm_repo.transfer.foreign.values import digest
@@ -101,13 +102,10 @@ class History:
         return max(start + tail, at + 1)
 
     def _newly_covered(self, dropped: list[Turn]) -> list[int]:
-        """Those after any earlier summary, and in one session, since a summary of ours must be."""
-        rows: list[int] = []
-        for turn in reversed(dropped):
-            if turn.row in self.repeats or turn.session != dropped[-1].session:
-                break
-            rows.append(turn.row)
-        return rows[::-1]
+        """The last run that no earlier summary or change of session breaks, as ours must be."""
+        runs = groupby(dropped, lambda turn: None if turn.row in self.repeats else turn.session)
+        rows = [[turn.row for turn in run] for session, run in runs if session is not None]
+        return rows[-1] if rows else []
 
 
 def turn_of(row: int, session: str, body: dict[str, Any], compacted: bool, rewound: bool) -> Turn:

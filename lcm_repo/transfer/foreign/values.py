@@ -27,6 +27,11 @@ def digest(*values: object) -> str:
     return hashlib.blake2b(json.dumps(values, sort_keys=True).encode(), digest_size=8).hexdigest()
 
 
+def is_row_id(number: int) -> bool:
+    """Whether SQLite can hold it."""
+    return -MAX_INTEGER - 1 <= number <= MAX_INTEGER
+
+
 def as_name(value: object) -> str | None:
     """A value as an id. Ids that differ stay different, though a store may not accept them."""
     if isinstance(value, bytes):

@@ -151,6 +151,7 @@ def test_nonsense_keeps_its_text_and_is_reported(store, hermes):
     hermes.start("b", parent_session_id="a", model_config="{")
     hermes.start("c", parent_session_id="gone")
     hermes.say("a", b"caf\xe9", 7, "\0json:{", f"\0json:{deep}", timestamp="soon", tool_calls="{")
+    hermes.say("b", "lowest", id=-(2**63))
     for name in (f"{long}1", f"{long}2", "nul\0", None):
         hermes.say(name, "odd")
     report = bring(store, hermes.path)
@@ -168,3 +169,11 @@ def test_nonsense_keeps_its_text_and_is_reported(store, hermes):
     ):
         assert words in notes(report)
     assert (report.problems, added(bring(store, hermes.path))) == ([], 0)
+
+
+def test_a_summary_that_replaces_only_the_head_and_its_forerunner_covers_the_head(store, hermes):
+    hermes.start("s", *"abcd")
+    hermes.compact("s", "a", S1, "c", "d")
+    hermes.compact("s", S2, "c", "d")
+    assert notes(bring(store, hermes.path)) == ""
+    assert outline(store, "s") == [(S2, ["a"]), (S1, ["b"])]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from lcm_repo.transfer.foreign.model import Entry
-from lcm_repo.transfer.foreign.values import digest
+from lcm_repo.transfer.foreign.values import digest, is_row_id
 
 _PARTIAL = "partial"
 _KEY = re.compile(r"([a-z-]+):(-?[0-9]{1,19}):([0-9]+|none):([0-9a-f]{16}|partial)")
@@ -59,7 +59,7 @@ def mark_of(entry: Entry) -> Mark:
 
 def mark_in(key: str | None, format_name: str) -> Mark | None:
     parts = _KEY.fullmatch(key or "")
-    if parts is None or parts[1] != format_name or int(parts[2]).bit_length() > 63:
+    if parts is None or parts[1] != format_name or not is_row_id(int(parts[2])):
         return None
     return Mark(int(parts[2]), parts[3], parts[4])
 

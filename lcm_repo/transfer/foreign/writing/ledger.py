@@ -9,7 +9,7 @@ from lcm_repo.repositories import appending, session_rows
 from lcm_repo.repositories.base import from_optional_text, now
 from lcm_repo.storage.unit_of_work import UnitOfWork
 from lcm_repo.transfer.destination import Destination
-from lcm_repo.transfer.foreign.values import digest, usable
+from lcm_repo.transfer.foreign.values import digest, is_row_id, usable
 
 _KEPT = "~kept"
 # JSON spells no character with more than six bytes.
@@ -54,7 +54,7 @@ class Ledger:
 
     def message_id(self, row: int | None) -> int | None:
         """The stored message that a row became."""
-        if row is None or row.bit_length() > 63:
+        if row is None or not is_row_id(row):
             return None
         found = self._notes.execute("SELECT id FROM stored WHERE row = ?", (row,)).fetchone()
         return None if found is None else int(found[0])
