@@ -51,7 +51,17 @@ class _Walk:
             self.room -= len(value) + 2
             return value
         if kind is dict or kind is list or kind is tuple:
-            return self._container(value, depth)
+            if depth > MAX_DEPTH:
+                raise _UnfitError(_TOO_DEEP)
+            if self.large_parts and (known := self.large_parts.get((id(value), depth))):
+                self.room -= known[1]
+                return known[0]
+            before = self.room
+            copied = self._object(value, depth) if kind is dict else self._array(value, depth)
+            self.room -= 2
+            if (size := before - self.room) > _WORTH_REMEMBERING:
+                self.large_parts[id(value), depth] = (copied, size, value)  # which keeps the id
+            return copied
         if value is None or kind is bool:
             self.room -= 4
             return value
@@ -65,23 +75,6 @@ class _Walk:
             self.finite = self.finite and math.isfinite(value)
             return value
         return self.copy(_simplified(value), depth)
-
-    def _container(self, value: Any, depth: int) -> Any:
-        if depth > MAX_DEPTH:
-            raise _UnfitError(_TOO_DEEP)
-        if self.large_parts and (known := self.large_parts.get((id(value), depth))):
-            self.room -= known[1]
-            return known[0]
-        before = self.room
-        copied = self._object(value, depth) if type(value) is dict else self._array(value, depth)
-        self.room -= 2
-        if (size := before - self.room) > _WORTH_REMEMBERING:
-            self.large_parts[id(value), depth] = (
-                copied,
-                size,
-                value,
-            )  # held, so its id stays its own
-        return copied
 
     def _object(self, value: dict[Any, Any], depth: int) -> dict[str, Any]:
         copied = {}
@@ -181,6 +174,17 @@ def decode(text: str) -> Any:
             raise StoreCorrupt(
                 f"a stored value is no longer JSON ({error}); run `lcm-repo doctor`"
             ) from error
+
+
+def decode_object(text: str) -> dict[str, Any]:
+    """As `decode`, for a value that was stored as a JSON object."""
+    try:
+        value = _decode(text)
+    except (ValueError, TypeError, RecursionError, msgspec.DecodeError):
+        value = decode(text)
+    if type(value) is not dict:
+        raise StoreCorrupt("a stored body is no longer a JSON object; run `lcm-repo doctor`")
+    return value
 
 
 def same_json(first: str, second: str) -> bool:

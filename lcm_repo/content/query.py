@@ -18,6 +18,7 @@ MAX_QUERY_CHARS = 10_000
 _SNIPPET_CHARS = 160
 _SNIPPET_LEAD = 40
 _CHUNK_CHARS = 4_000
+_ENDS_IN_STAR = re.compile(r"\*[^\w*]*$")
 _QUOTED_OR_BARE = re.compile(r'"([^"]*)"(\*?)|([^\s"]+)')
 
 
@@ -55,21 +56,21 @@ class Term(NamedTuple):
         return found
 
     def spans_in(self, flat: str) -> Iterator[tuple[int, int]]:
-        start = flat.find(self.pieces[0])
-        while start >= 0:
-            end = self._end_from(flat, start)
-            if end and (self.open_start or not _in_word(flat, start - 1)):
+        for start, end in self._occurrences(flat):
+            starts = self.open_start or not _in_word(flat, start - 1)
+            if starts and (self.open_end or not _in_word(flat, end)):
                 yield start, end
-            start = flat.find(self.pieces[0], start + 1)
 
-    def _end_from(self, flat: str, at: int) -> int:
-        for piece in self.pieces:
-            while flat.startswith(" ", at):
-                at += 1
-            if not flat.startswith(piece, at):
-                return 0
-            at += len(piece)
-        return at if self.open_end or not _in_word(flat, at) else 0
+    def _occurrences(self, flat: str) -> Iterator[tuple[int, int]]:
+        first, start = self.pieces[0], -1
+        if len(self.pieces) == 1:  # not worth compiling a pattern
+            while (start := flat.find(first, start + 1)) >= 0:
+                yield start, start + len(first)
+            return
+        pattern = re.compile(" *".join(map(re.escape, self.pieces)))
+        while found := pattern.search(flat, start + 1):
+            start = found.start()
+            yield found.span()
 
 
 def _in_word(flat: str, at: int) -> bool:
@@ -155,4 +156,4 @@ def _exact_spans(text: str, needle: str) -> Iterator[tuple[int, int]]:
 def _parse(text: str) -> Iterator[Term]:
     for quoted, star, bare in _QUOTED_OR_BARE.findall(text):
         if pieces := words.pieces_of(quoted or bare):
-            yield Term(tuple(pieces), bool(star) or (quoted or bare).endswith("*"))
+            yield Term(tuple(pieces), bool(star) or bool(_ENDS_IN_STAR.search(quoted or bare)))

@@ -21,14 +21,15 @@ _UNSPACED = (
 )
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
 _NON_ASCII_RUN = re.compile("[^\x00-\x7f]+")
-_HALF_WIDTH_KANA = re.compile("[\uff66-\uff9f]+")
+_LOOK_ALIKES = re.compile("[\u2f00-\u2fd5\uff66-\uff9f]+")  # radicals, half-width kana
 # Marks that decorate a letter. Those that spell a sound, as in Thai or Devanagari, are kept.
 _ACCENT = re.compile(
     "[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f"  # Latin, Greek, Cyrillic
     "\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u065f\u0670"  # Hebrew, Arabic
-    "\u00ad\u200c\u200d\u2060\ufe00-\ufe0f]"  # invisible
+    "\u00ad\u200b-\u200d\u2060\ufe00-\ufe0f\U000e0100-\U000e01ef]"  # invisible
 )
-_STROKED = str.maketrans("øłđħŧı", "oldhti")
+_PLAIN = str.maketrans({**dict(zip("øłđħŧı", "oldhti", strict=True)), "œ": "oe", "æ": "ae"})
+_COLOUR_CODE = re.compile("\x1b\\[[0-9;]*m")
 _ASCII = bytes(
     ord(chr(code).lower()) if code > 127 or chr(code).isalnum() else 32 for code in range(128)
 ) + bytes(range(128, 256))
@@ -55,7 +56,7 @@ def _fold(char: str) -> str:
     if _UNSPACED_RUN.match(char):
         return char
     bare = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", char).casefold())
-    bare = _ACCENT.sub("", bare).translate(_STROKED)
+    bare = _ACCENT.sub("", bare).translate(_PLAIN)
     return "".join(each if unicodedata.category(each)[0] in "LMN" else " " for each in bare)
 
 
@@ -66,11 +67,13 @@ def composed(text: str) -> str:
     """Text in the one spelling that can be folded a character at a time."""
     if text.isascii():
         return text
-    text = _HALF_WIDTH_KANA.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
+    text = _LOOK_ALIKES.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
     return unicodedata.normalize("NFC", text)
 
 
 def _flatten(text: str) -> str:
+    if "\x1b" in text:  # or a terminal's colour code would run into the next word
+        text = _COLOUR_CODE.sub(lambda code: " " * len(code[0]), text)
     if not text.isascii():
         text = _NON_ASCII_RUN.sub(lambda run: run[0].translate(_FOLDING), text)
     return text.encode().translate(_ASCII).decode()

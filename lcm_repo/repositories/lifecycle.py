@@ -8,7 +8,7 @@ from lcm_repo.errors import Conflict, NotFound
 from lcm_repo.records import Conversation, Debt
 from lcm_repo.repositories import checks, session_rows, summary_graph, summary_rows
 from lcm_repo.repositories.base import Repository, now, to_optional_time, to_time
-from lcm_repo.repositories.session_rows import SESSION_PK, Head
+from lcm_repo.repositories.session_rows import OWNED, SESSION_PK, Head
 from lcm_repo.repositories.sessions import new_session_id
 from lcm_repo.storage.schema import conversation_sessions, conversations, debts, sessions
 from lcm_repo.storage.statements import (
@@ -62,10 +62,16 @@ _FINALIZE = Prepared(
     .values(finalized_at=number("now"))
 )
 _CURRENT_OR_LAST = Prepared(
-    select(sessions.c.id)
+    select(sessions.c.id, _links.finalized_at, _c.reset_at)
     .join_from(conversation_sessions, sessions)
+    .join_from(conversation_sessions, conversations)
     .where(_IN_CONVERSATION)
     .order_by(_links.finalized_at.is_(None).desc(), _links.position.desc())
+    .limit(1)
+)
+_A_CHILD = Prepared(
+    select(sessions.c.pk)
+    .where(OWNED, sessions.c.parent_id == bindparam("session_id", type_=Text))
     .limit(1)
 )
 _OWED = select(_c.id, debts.c.kind, debts.c.amount, debts.c.recorded_at).join_from(
@@ -140,7 +146,7 @@ class LifecycleRepository(Repository):
         """Continue in a new session, whose first roots are the current session's, by reference.
 
         With no current session the last in the chain is continued. Messages beyond the frontier
-        stay behind, so compact first. Repeating a rollover changes nothing; a session that
+        stay behind, so compact first. Naming the current session changes nothing; a session that
         already has messages, or is in a conversation, raises `Conflict`.
         """
         return self._continue_in(conversation_id, new_session_id, carry=True)
@@ -155,19 +161,22 @@ class LifecycleRepository(Repository):
         session = checks.optional_name(session_id, "new_session_id") or new_session_id()
 
         def change(work: UnitOfWork, pk: int) -> None:
-            previous = session_rows.lock_existing(work, work.value(_CURRENT_OR_LAST, pk=pk))
-            if previous.id == session and work.value(_CURRENT, pk=pk):
+            [(previous_id, finalized_at, reset_at)] = work.rows(_CURRENT_OR_LAST, pk=pk)
+            previous = session_rows.lock_existing(work, previous_id)
+            repeated = previous.id == session and finalized_at is None
+            if repeated and (carry or (reset_at and not summary_graph.carries(work, previous.pk))):
                 return
             head = _empty_session(work, session)
             _make_current(work, pk, conversation_id, head)
             session_rows.set_columns(
                 work, head.pk, parent_id=previous.id, parent_kind="continuation"
             )
-            if carry:
-                summary_graph.carry_over(work, previous.pk, head.pk)
-            else:
+            if not carry:
                 work.execute(_CLEAR_DEBTS, pk=pk)
                 work.execute(_STAMP_RESET, pk=pk, now=now())
+            elif None in (finalized_at, reset_at) or finalized_at > reset_at:
+                # Or else the session that a reset began was deleted, and the reset still holds.
+                summary_graph.carry_over(work, previous.pk, head.pk)
 
         return self._change(conversation_id, change)
 
@@ -209,7 +218,7 @@ class LifecycleRepository(Repository):
 
 def _empty_session(work: UnitOfWork, session_id: str) -> Head:
     head = session_rows.lock_or_create(work, session_id)
-    in_use = work.value(_OF_SESSION, session_id=session_id) is not None
+    in_use = any(work.row(each, session_id=session_id) for each in (_OF_SESSION, _A_CHILD))
     if head.last_seq or in_use or summary_rows.roots(work, session_id):
         raise Conflict(f"session {session_id!r} is already in use; continue in a new one")
     return head

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from sqlalchemy import literal_column, select
 
-from lcm_repo.content.codec import decode
+from lcm_repo.content.codec import decode, decode_object
 from lcm_repo.content.shapes import SYSTEM_ROLES
 from lcm_repo.records import Message
 from lcm_repo.repositories.base import EPOCH
@@ -84,7 +84,7 @@ def to_messages(rows: Iterable[Row], session_id: str) -> list[Message]:
             session_id,
             seq,
             role,
-            decode(body),
+            decode_object(body),
             tokens,
             key,
             pinned_at is not None,

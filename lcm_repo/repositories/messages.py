@@ -89,7 +89,9 @@ class MessageRepository(Repository):
             for json, key in zip(encoded, given, strict=True)
         ]
         if not drafts:
-            self._handle.check_open()
+            head = self._handle.read(lambda work: session_rows.find(work, session_id))
+            expected = checks.optional_count(expected_revision, "expected_revision", None)
+            session_rows.check_revision(head or Head(0, session_id, 0, 0, 0), expected)
             return []
         return self._append(session_id, drafts, expected_revision)
 
@@ -126,7 +128,7 @@ class MessageRepository(Repository):
 
         while True:  # comparing is slow, so it is done unlocked, and again if another writer came
             head, rows = handle.read(stored)
-            _check_prefix(session_id, [row[3] for row in rows], encoded)
+            _check_prefix(session_id, rows, encoded)
             drafts = [appending.draft(handle, json) for json in encoded[len(rows) :]]
             added = handle.write(partial(store, seen=head, drafts=drafts)) if drafts else []
             if added is not None:
@@ -290,11 +292,11 @@ def _encode_all(bodies: object, name: str) -> list[str]:
     ]
 
 
-def _check_prefix(session_id: str, stored: list[str], history: list[str]) -> None:
-    for position, (old, new) in enumerate(zip(stored, history, strict=False)):
+def _check_prefix(session_id: str, stored: list[Row], history: list[str]) -> None:
+    for position, ((_, seq, _, old, *_), new) in enumerate(zip(stored, history, strict=False)):
         if not same_json(old, new):
             raise Conflict(
-                f"history[{position}] differs from what session {session_id!r} has there; "
-                "rewind the session to just before it, or store this history under a new id",
+                f"history[{position}] differs from seq {seq} of session {session_id!r}; rewind "
+                f"with to_seq={seq - 1}, or store this history under a new id",
                 position,
             )

@@ -108,10 +108,14 @@ class _Search:
                 if presence:
                     ids.sort(key=presence.__getitem__, reverse=True)
             for band in _batches(ids, BAND):
-                openings = {row[0]: row[3][:_RANKED_CHARS] for row in self._steps.rows(band)}
+                rows = self._steps.rows(band)
+                openings = {row[0]: row[3][:_RANKED_CHARS] for row in rows}
                 density = ranking.by_density(openings, self._query.terms, weights)
+                # The index's word on which terms a message has was good enough to choose the band.
+                checked = self._check([band]) if presence else ()
+                held = {each.message.id: sum(weights[at] for at in each.terms) for each in checked}
                 yield sorted(
-                    density, key=lambda key: (presence.get(key, 0), density[key], key), reverse=True
+                    density, key=lambda key: (held.get(key, 0), density[key], key), reverse=True
                 )
 
     def _rounds(

@@ -113,6 +113,11 @@ def carry_over(work: UnitOfWork, from_pk: int, to_pk: int) -> None:
     _place(work, work.column(_ROOT_IDS, session_pk=from_pk), to_pk)
 
 
+def carries(work: UnitOfWork, session_pk: int) -> bool:
+    """Whether any summary was carried into a session."""
+    return bool(work.rows(_CARRIED_HERE, session_pk=session_pk))
+
+
 def _place(work: UnitOfWork, summary_ids: Iterable[int], session_pk: int) -> None:
     work.execute_many(
         _PLACE, [{"summary_id": key, "session_pk": session_pk} for key in summary_ids]

@@ -100,6 +100,9 @@ class Backend(Protocol):
     @property
     def connected(self) -> bool: ...
 
+    def start_afresh(self, durability: Durability) -> None:
+        """Before a first lease connects: nothing is owed to those that came before."""
+
     def connect(self, *, create: bool, deadline: float) -> Engine | Connection:
         """What scoped sessions bind to. Connects if need be, also after `teardown`."""
 

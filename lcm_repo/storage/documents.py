@@ -1,14 +1,18 @@
 """Reads stored messages for a search index, a short step at a time."""
 
+import logging
 from typing import NamedTuple
 
 from sqlalchemy import func, select
 
-from lcm_repo.content.codec import decode
+from lcm_repo.content.codec import decode_object
 from lcm_repo.content.shapes import text_of
+from lcm_repo.errors import StoreCorrupt
 from lcm_repo.storage.schema import bodies, messages, sessions
 from lcm_repo.storage.statements import Prepared, number
 from lcm_repo.storage.unit_of_work import UnitOfWork
+
+log = logging.getLogger("lcm_repo")
 
 STEP_MESSAGES = 256
 _STEP_CHARS = 1_000_000
@@ -49,8 +53,16 @@ def next_documents(work: UnitOfWork, after: int) -> list[Document]:
         if room <= 0:
             break
     return [
-        Document(message_id, owner, session_pk, text_of(decode(body)))
+        Document(message_id, owner, session_pk, _text(message_id, body))
         for message_id, owner, session_pk, body in work.rows(
             _DOCUMENTS, after=after, through=through
         )
     ]
+
+
+def _text(message_id: int, body: str) -> str:
+    try:
+        return text_of(decode_object(body))
+    except StoreCorrupt as error:  # one damaged row must not stop the index for every owner
+        log.warning("message %d cannot be searched: %s", message_id, error)
+        return ""

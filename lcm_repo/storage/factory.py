@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session, scoped_session, sessionmaker
 
 from lcm_repo.errors import Conflict, StoreBusy, StoreClosed
 from lcm_repo.storage.backend import Access, Backend, Durability
+from lcm_repo.storage.block import Block
 from lcm_repo.storage.path_lock import PathLock
 from lcm_repo.storage.transaction import Transaction, translated
 from lcm_repo.storage.unit_of_work import UnitOfWork
@@ -45,7 +46,7 @@ class UnitOfWorkFactory:
     @property
     def in_transaction(self) -> bool:
         """Whether the calling thread is inside a transaction."""
-        return self._thread.transaction is not None
+        return self._open_transaction() is not None
 
     @property
     def idle(self) -> bool:
@@ -59,7 +60,7 @@ class UnitOfWorkFactory:
         """Under the lock: the first lease chooses the durability, and later ones must agree."""
         if self.idle and self.leases.keys() == {token}:
             self.disconnect()
-            self.backend.durability = wanted or "full"
+            self.backend.start_afresh(wanted or "full")
         elif wanted not in (None, self.backend.durability):
             raise Conflict(
                 f"{self.backend.name} is already open with durability="
@@ -80,7 +81,7 @@ class UnitOfWorkFactory:
         interrupt between any two lines still ends the transaction and frees the lock.
         """
         deadline = time.monotonic() + timeout
-        if (outer := self._thread.transaction) is not None:
+        if (outer := self._open_transaction()) is not None:
             self.check(token)
             return self._run_within(outer, owner, deadline, action)
         transaction = Transaction(self.backend, owner, explicit=False)
@@ -96,13 +97,15 @@ class UnitOfWorkFactory:
             follow_up()
         return result
 
-    @contextmanager
-    def transaction(
-        self, token: object, owner: str, timeout: float, access: Access
-    ) -> Iterator[None]:
+    def transaction(self, token: object, owner: str, timeout: float, access: Access) -> Block:
         """A transaction that the thread's calls join. The block's own errors pass unchanged."""
+        return Block(self._explicit(token, owner, timeout, access))
+
+    def _explicit(
+        self, token: object, owner: str, timeout: float, access: Access
+    ) -> Generator[None, None, None]:
         deadline = time.monotonic() + timeout
-        if (outer := self._thread.transaction) is not None:
+        if (outer := self._open_transaction()) is not None:
             self.check(token)
             yield from self._savepoint(outer, owner, deadline)
             return
@@ -110,15 +113,36 @@ class UnitOfWorkFactory:
         try:
             with self.translating():
                 self._begin(transaction, token, owner, deadline, access)
+            transaction.joinable = True
             yield
+            transaction.joinable = False
+            self._check_thread(transaction)
             with self.translating():
                 transaction.commit()
             self._finish(transaction, failed=False)
         except BaseException:
-            self._finish(transaction, failed=True)
+            if not transaction.stranded:
+                self._check_thread(transaction)
+                self._finish(transaction, failed=True)
             raise
         for follow_up in transaction.after_commit:
             follow_up()
+
+    def _check_thread(self, transaction: Transaction) -> None:
+        """Only the thread that began a transaction can release its locks."""
+        if transaction.thread is not threading.current_thread():
+            transaction.stranded = True
+            raise Conflict(
+                "transaction() was left on another thread than entered it, so it will roll back "
+                "when that thread next uses the store; keep the whole block on one thread"
+            )
+
+    def _open_transaction(self) -> Transaction | None:
+        transaction = self._thread.transaction
+        if transaction is not None and transaction.stranded:
+            self._finish(transaction, failed=True)
+            return None
+        return transaction
 
     @contextmanager
     def translating(self) -> Iterator[None]:
@@ -131,16 +155,20 @@ class UnitOfWorkFactory:
     def _run_within(
         self, outer: Transaction, owner: str, deadline: float, action: Callable[[UnitOfWork], T]
     ) -> T:
+        outer.check_joinable()
         savepoint = None
         try:
-            outer.join(owner, deadline)
+            outer.joinable = False
+            outer.admit(owner, deadline)
             savepoint = outer.savepoint()
             result = action(outer.work(owner))
             outer.release(savepoint)
+            outer.joinable = True
         except BaseException as error:  # noqa: BLE001 - raised again, translated
             ours = translated(self.backend, error)
             if savepoint is not None or ours is not error:
                 outer.undo(savepoint, ours)
+            outer.joinable = True
             raise ours  # noqa: B904 - `translated` sets the cause
         return result
 

@@ -1,6 +1,7 @@
 """One thread's open transaction, and the savepoints within it."""
 
 import sys
+import threading
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -46,9 +47,11 @@ class Transaction:
         "_task",
         "after_commit",
         "driver",
-        "explicit",
         "inherited",
+        "joinable",
         "session",
+        "stranded",
+        "thread",
     )
     session: Session
     driver: Driver
@@ -60,15 +63,17 @@ class Transaction:
         self._savepoints = 0
         self._task = _current_task() if explicit else None
         self.after_commit: list[Callable[[], None]] = []
-        self.explicit = explicit
-        self.inherited = False
+        self.thread = threading.current_thread() if explicit else None
+        self.joinable = False  # true between the calls of an explicit one
+        self.inherited = False  # from the parent, by a fork
+        self.stranded = False  # its block was left on another thread
 
     def work(self, owner: str) -> UnitOfWork:
         return UnitOfWork(self._backend, self.session, self.driver, owner, self.after_commit)
 
-    def join(self, owner: str, deadline: float) -> None:
+    def check_joinable(self) -> None:
         """Check that a further call may run in this transaction."""
-        if not self.explicit:
+        if not self.joinable:
             raise Conflict(
                 "the store was called from inside another of its calls, such as from a signal "
                 "handler or __del__; make the call after that one has returned"
@@ -79,6 +84,8 @@ class Transaction:
                 "within one, and use lcm_repo.aio's run_transaction instead"
             )
         self._check_alive()
+
+    def admit(self, owner: str, deadline: float) -> None:
         if owner not in self._owners:  # a read too, since a write may come to depend on it
             self._backend.admit(self.driver, owner, deadline)
             self._owners.append(owner)

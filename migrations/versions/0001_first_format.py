@@ -205,7 +205,9 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="lcm_summaries_pk"),
         sqlite_autoincrement=True,
     )
-    op.create_index("lcm_summaries_session_pk_depth_ix", "lcm_summaries", ["session_pk", "depth"])
+    op.create_index(
+        "lcm_summaries_session_pk_last_seq_ix", "lcm_summaries", ["session_pk", "last_seq"]
+    )
     op.create_table(
         "lcm_views",
         sa.Column("id", Id, nullable=False),

@@ -7,9 +7,16 @@ from lcm_repo.content.shapes.formats import Body
 from lcm_repo.content.shapes.pieces import Piece, pieces_of, plain_content
 
 _MIN_BLOB_CHARS = 80
-_BLOB = re.compile(rf"(?<![\w+/-])[\w+/-]{{{_MIN_BLOB_CHARS},}}={{0,2}}", re.ASCII)
-_IN_BLOB = bytes(bool(_BLOB.match(chr(code) * _MIN_BLOB_CHARS)) for code in range(256))
-_LONG_RUN = b"\x01" * _MIN_BLOB_CHARS
+_MIN_LINE_CHARS = 60
+_LONGEST_PATH = 1_024
+# Wrapped as in mail and PEM, or on one line. What follows a dot is more likely a URL's path.
+_BLOB = re.compile(
+    rf"(?<![\w+/.-])(?:[A-Za-z0-9+/]{{{_MIN_LINE_CHARS},76}}\r?\n){{3,}}[\w+/]*={{0,2}}"
+    rf"|(?<![\w+/.-])[\w+/-]{{{_MIN_BLOB_CHARS},}}={{0,2}}",
+    re.ASCII,
+)
+_IN_BLOB = bytes(bytes([code]).isalnum() or code in b"+/-_" for code in range(256))
+_LONG_RUN = b"\x01" * _MIN_LINE_CHARS
 _DATA_URL = re.compile(r"data:[\w/+.;=-]{0,100};base64,[\w+/-]*={0,2}", re.ASCII)
 _JSON_START = re.compile(r'[\s\[]*+\{\s*+"|\s*+\[[\s\[]*+"|".*"\Z')
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])++')
@@ -26,7 +33,7 @@ def text_of(body: Body) -> str:
     if (content := plain_content(body)) is not None:
         return content
     texts = (
-        text if piece is Piece.PROSE else _without_base64(_unescaped(text))
+        _without_data_urls(text) if piece is Piece.PROSE else _without_base64(_unescaped(text))
         for piece, text in pieces_of(body)
         if piece is Piece.PROSE or piece is Piece.DATA
     )
@@ -40,9 +47,12 @@ def _unescaped(text: str) -> str:
     return text
 
 
+def _without_data_urls(text: str) -> str:
+    return _DATA_URL.sub("", text) if ";base64," in text else text
+
+
 def _without_base64(text: str) -> str:
-    if ";base64," in text:
-        text = _DATA_URL.sub("", text)
+    text = _without_data_urls(text)
     # Nearly all text has no such run, and this finds that out ten times sooner than the pattern.
     if _LONG_RUN not in text.encode("utf-8", "surrogatepass").translate(_IN_BLOB):
         return text
@@ -50,6 +60,10 @@ def _without_base64(text: str) -> str:
 
 
 def _is_base64(run: str) -> bool:
-    """Tell base64 (two-fifths capitals) from a long path, a digest or a constant's name."""
+    """Tell base64 (one alphabet, two-fifths capitals) from a path, a digest or a constant."""
+    standard, url_safe = run.count("/") + run.count("+"), run.count("-") + run.count("_")
+    many_separators = len(run) < _LONGEST_PATH and (standard + url_safe) * 12 > len(run)
+    if (standard and url_safe) or many_separators:
+        return False
     capitals = len(run) - len(run.encode().translate(None, _CAPITALS))
     return capitals * 4 >= len(run) and not run.isupper()

@@ -70,6 +70,9 @@ class PostgresBackend:
         elif wanted not in (None, size := self._pool.line.size):
             raise Conflict(f"{self.name} is already open with pool_size={size}; pass that or None")
 
+    def start_afresh(self, durability: Durability) -> None:
+        self.durability = durability
+
     def connect(self, *, create: bool, deadline: float) -> Engine:
         return self._pool.open()
 

@@ -18,7 +18,7 @@ summaries = Table(
     Column("created_at", BigInteger, nullable=False),
     Column("metadata", Text),
     Column("text", Text, nullable=False),
-    Index(None, "session_pk", "depth"),
+    Index(None, "session_pk", "last_seq"),
     sqlite_autoincrement=True,
 )
 

@@ -66,6 +66,10 @@ class SQLiteBackend:
         assert self._raw is not None
         return self._raw
 
+    def start_afresh(self, durability: Durability) -> None:
+        self.durability = durability
+        self._identity = None
+
     def connect(self, *, create: bool, deadline: float) -> Connection:
         if self._connection is not None:
             return self._connection
@@ -85,7 +89,9 @@ class SQLiteBackend:
 
     def _open(self, create: bool, deadline: float) -> SharedConnection:
         if self.path is not None:
-            if create:
+            if self._identity is not None:  # reconnecting, as after a fork
+                self._check_same_file()
+            elif create:
                 os.makedirs(os.path.dirname(self.path), exist_ok=True)
                 posix.create_private(self.path)
             self._identity = self._identify(self.path)
@@ -93,9 +99,7 @@ class SQLiteBackend:
         raw = connect(self.path, timeout=time_left(deadline))
         try:
             raw.execute(f"PRAGMA synchronous = {self.durability}")
-            raw.execute(
-                "PRAGMA fullfsync = ON"
-            )  # on macOS, a plain fsync stops at the drive's cache
+            raw.execute("PRAGMA fullfsync = ON")  # macOS's plain fsync stops at the drive's cache
             raw.execute("PRAGMA foreign_keys = ON")
             raw.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
             raw.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES_KEPT}")
