@@ -96,13 +96,26 @@ class _Snapshot(NamedTuple):
     newest: list[Row]
 
 
-def _snapshot(work: UnitOfWork, session_id: str, reach: int) -> _Snapshot:
+def _snapshot(work: UnitOfWork, session_id: str, reach: int, start_on_user: bool) -> _Snapshot:
     head = session_rows.find(work, session_id)
     if head is None:
         return _Snapshot([], [])
     system = leading_system(work, head)
-    newest = message_rows.newest(work, session_id, reach, after=system[-1].seq if system else 0)
-    return _Snapshot([*([each] for each in system), *pinned_exchanges(work, head)], newest)
+    after = system[-1].seq if system else 0
+    pinned = [each for each in pinned_exchanges(work, head) if each[0].seq > after]
+    opener = _opener(work, pinned[0][0]) if start_on_user and pinned else []
+    newest = message_rows.newest(work, session_id, reach, after=after)
+    return _Snapshot([*([each] for each in system + opener), *pinned], newest)
+
+
+def _opener(work: UnitOfWork, message: Message) -> list[Message]:
+    """The user's message that began this one's turn, if there is one."""
+    session_id, run = message.session_id, [message]
+    while run:
+        if openers := [each for each in run if starts_turn(each.body)]:
+            return openers[-1:]
+        run = to_messages(message_rows.newest(work, session_id, 8, before=run[0].seq), session_id)
+    return []
 
 
 def window(handle: Handle, session_id: str, limits: Limits, *, start_on_user: bool) -> list[Body]:
@@ -112,7 +125,9 @@ def window(handle: Handle, session_id: str, limits: Limits, *, start_on_user: bo
     if limits.tokens == MAX_INTEGER:
         reach = min(limits.messages + 8, MAX_INTEGER)
     while True:
-        kept, rows = handle.read(partial(_snapshot, session_id=session_id, reach=reach))
+        kept, rows = handle.read(
+            partial(_snapshot, session_id=session_id, reach=reach, start_on_user=start_on_user)
+        )
         run = to_messages(rows, session_id)
         whole = len(rows) < reach
         chosen, full = chooser.choose(

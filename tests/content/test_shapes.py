@@ -1,4 +1,6 @@
+import base64
 import json
+import random
 
 import pytest
 
@@ -191,3 +193,23 @@ def test_the_deepest_body_is_read_to_the_bottom(wrap):
     ):
         assert_copes(body)
         assert "needle" in text_of(body)
+
+
+NOISE = random.Random(0).randbytes(900)
+
+
+@pytest.mark.parametrize("encode", [base64.b64encode, base64.urlsafe_b64encode, base64.encodebytes])
+def test_base64_in_a_result_is_left_out(encode):
+    body = {"role": "tool", "tool_call_id": "a", "content": f"file: {encode(NOISE).decode()} end"}
+    assert text_of(body).split() == ["file:", "end"]
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        "/Users/AB/Library/CloudStorage/OneDrive/HR/Q3/EMEA/KPIs/PDFs/ACME/MSA/SOW/NDA/Final/V2/OK",
+        "https://example.com/d/" + base64.urlsafe_b64encode(NOISE[:90]).decode(),
+    ],
+)
+def test_a_long_path_or_link_is_not_taken_for_base64(run):
+    assert text_of({"role": "tool", "tool_call_id": "a", "content": run}) == run

@@ -89,3 +89,19 @@ def test_a_child_gets_its_own_copy_of_a_store_in_memory():
         print(store.stats().messages)
     """
     assert run_python(PRELUDE + scenario, ":memory:").split() == ["2", "1"]
+
+
+def test_a_file_replaced_before_a_fork_is_still_refused_after_it(path):
+    scenario = """
+        write("first", 1)
+        lcm_repo.open(sys.argv[1] + ".new").close()
+        os.replace(sys.argv[1] + ".new", sys.argv[1])
+        if (child := os.fork()) == 0:
+            os._exit(0)
+        wait_for(child)
+        try:
+            write("second", 1)
+        except lcm_repo.StoreUnavailable as error:
+            print(error)
+    """
+    assert "replaced" in run_python(PRELUDE + scenario, path)

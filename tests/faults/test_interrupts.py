@@ -10,7 +10,7 @@ import lcm_repo
 from tests.support import PATIENCE, user
 
 
-def interrupted_at(point, action):
+def interrupted_at(point, action, handler=lambda: None):
     """Run `action`, raising KeyboardInterrupt at a function's start or a builtin's return."""
     points = count()
 
@@ -22,6 +22,8 @@ def interrupted_at(point, action):
         sys.setprofile(profile)
         action()
     except KeyboardInterrupt:
+        sys.setprofile(None)
+        handler()
         return True
     finally:
         sys.setprofile(None)
@@ -55,4 +57,22 @@ def test_an_interrupt_tears_nothing_and_strands_no_lock(path, in_memory, write):
             assert seen in (2 * point + 2, 2 * point + 4), point
             write(store, point)  # the keyed retry
             assert other.submit(store.stats).result(PATIENCE).messages == 2 * point + 4, point
+    assert point > 100
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_what_an_interrupt_s_handler_saves_is_kept(path):
+    with (
+        lcm_repo.open(path, durability="normal", timeout=5) as store,
+        ThreadPoolExecutor(1) as other,
+    ):
+
+        def save():
+            saved = store.messages.append("saved", user("on the way out"))
+            assert other.submit(store.messages.get, saved.id).result(PATIENCE) == saved
+
+        two_calls(store, "warm-up")
+        for point in count():
+            if not interrupted_at(point, lambda: two_calls(store, point), save):  # noqa: B023
+                break
     assert point > 100

@@ -64,3 +64,15 @@ def test_without_fts5_search_scans_and_says_so(path, monkeypatch, caplog):
     with lcm_repo.open(path) as store:
         assert len(store.messages.search("n7")) == 1
     assert sql(path, "SELECT indexed_through FROM lcm_index_state") == [(300,)]
+
+
+def test_a_damaged_message_does_not_stop_the_index(path, caplog):
+    with lcm_repo.open(path) as store:
+        store.messages.append("damaged", user("lost"))
+    sql(path, "UPDATE lcm_messages SET body = '[1]'")
+    with lcm_repo.open(path) as store:
+        fill(store)
+        assert len(store.messages.search("n299")) == 1
+        with pytest.raises(lcm_repo.StoreCorrupt, match="doctor"):
+            store.messages.history("damaged")
+    assert "message 1 cannot be searched" in caplog.text

@@ -118,3 +118,29 @@ def test_debts_are_replaced_listed_and_cleared(store):
         assert (other.lifecycle.debts(), other.lifecycle.get("b")) == ([], None)
         with pytest.raises(NotFound):
             other.lifecycle.clear_debt("b")
+
+
+def test_a_reset_is_not_mistaken_for_a_repeated_rollover(store):
+    store.lifecycle.bind("c", "one")
+    summarised(store, "one", "ab")
+    store.lifecycle.rollover("c", "two")
+    with pytest.raises(Conflict, match="in use"):
+        store.lifecycle.reset("c", "two")
+    assert store.lifecycle.reset("c", "three") == store.lifecycle.reset("c", "three")
+
+
+def test_a_reset_holds_when_its_session_is_deleted(store):
+    store.lifecycle.bind("c", "one")
+    summarised(store, "one", "ab")
+    store.lifecycle.reset("c", "two")
+    store.sessions.delete("two")
+    store.lifecycle.rollover("c", "three")
+    assert said(store, "three") == []
+
+
+def test_a_session_cannot_continue_in_its_own_parent(store):
+    store.sessions.create("parent")
+    store.sessions.create("child", parent_id="parent", parent_kind="subagent")
+    store.lifecycle.bind("c", "child")
+    with pytest.raises(Conflict, match="in use"):
+        store.lifecycle.rollover("c", "parent")

@@ -306,3 +306,20 @@ def test_a_large_body_that_repeats_is_stored_once(path):
             store.messages.append(f"s{n}", image)
             store.sessions.fork(f"s{n}")
     assert path.stat().st_size < 1_500_000
+
+
+def test_an_empty_extend_still_checks_the_revision(store):
+    store.messages.append("s", user("a"))
+    assert store.messages.extend("s", [], expected_revision=1) == []
+    with pytest.raises(Conflict):
+        store.messages.extend("s", [], expected_revision=0)
+
+
+def test_a_sync_conflict_names_the_rewind_that_resolves_it(store):
+    store.messages.extend("s", [user("a"), user("undone")])
+    store.messages.pop("s")
+    store.messages.append("s", user("b"))
+    with pytest.raises(Conflict, match="to_seq=2"):
+        store.messages.sync("s", [user("a"), user("c")])
+    store.messages.rewind("s", to_seq=2)
+    assert contents(store.messages.sync("s", [user("a"), user("c")])) == ["c"]

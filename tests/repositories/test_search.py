@@ -22,6 +22,7 @@ TEXTS = {
     "hindi": "किताब पढ़ो",
     "emoji": "Acme™ shipped🚀today",
     "control": "nul\x00inside \ud800lone",
+    "terminal": "\x1b[31mFAILED\x1b[0m in œuvre",
     "long": "q" * 5_000 + "z",
 }
 
@@ -48,6 +49,8 @@ FINDS = {
         "ZURICH strasse lodz": "accent",
         "cancel": "",
         "cancel*": "verb",
+        "cancel*?": "verb",
+        "failed oeuvre": "terminal",
         '"the foll"*': "verb",
         "follow-up": "verb",
         "this AND": "operators",

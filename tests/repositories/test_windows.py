@@ -96,3 +96,11 @@ def test_any_history_gives_an_acceptable_window_that_ends_as_the_whole_does(bodi
     for window in (plain, pinned):
         assert len(window) <= size
         assert_acceptable(window)
+
+
+def test_start_on_user_holds_when_a_reply_is_pinned(store):
+    replies = [assistant(f"step {n}") for n in range(20)]
+    stored = store.messages.extend("s", [system("rules"), user("q1"), *replies, user("q2")])
+    store.messages.pin(stored[-2].id)
+    window = store.messages.window("s", max_messages=4, start_on_user=True)
+    assert window == [system("rules"), user("q1"), replies[-1], user("q2")]

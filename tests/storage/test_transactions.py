@@ -112,3 +112,18 @@ def test_a_token_counter_runs_outside_the_lock(store, target):
         counting.messages.window("s", max_tokens=5)
         counting.summaries.add("s", "text", message_ids=[message.id])
     assert len(counted_by) == store.sessions.get("log").message_count == 3
+
+
+def test_leaving_a_transaction_on_another_thread_is_refused_and_rolls_back(store):
+    def steps():
+        with store.transaction():
+            store.messages.append("s", user("half"))
+            yield
+
+    running = steps()
+    next(running)
+    with ThreadPoolExecutor(1) as other:
+        with pytest.raises(Conflict, match="another thread"):
+            other.submit(next, running).result(PATIENCE)
+        store.messages.append("s", user("whole"))
+        assert contents(other.submit(store.messages.history, "s").result(PATIENCE)) == ["whole"]
