@@ -62,7 +62,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack a character
     exit_status = DONE
     try:
-        exit_status = _run(list(sys.argv[1:] if arguments is None else arguments))
+        exit_status = _run(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:
         output.complain("interrupted")
@@ -76,11 +76,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return exit_status
 
 
-def _run(arguments: list[str]) -> int:
+def _run(arguments: Sequence[str]) -> int:
     # Typer's own runner would echo a mistyped argument as it is, with any password in it.
     group = typer.main.get_command(app)
     try:
-        with group.make_context("lcm-repo", arguments or ["--help"]) as context:
+        # The parser empties the list that it is given.
+        with group.make_context("lcm-repo", list(arguments) or ["--help"]) as context:
             group.invoke(context)
     except typer.Exit as stop:
         return stop.exit_code if arguments else MISUSED

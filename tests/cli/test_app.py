@@ -31,6 +31,13 @@ def test_every_command_and_option_has_help_and_is_in_the_manual(run, name):
     assert run(name, "--help").status == 0
 
 
+@pytest.mark.parametrize("flag", ["--help", "-h", "--version"])
+def test_asking_about_the_program_succeeds(run, flag):
+    outcome = run(flag)
+    assert (outcome.status, outcome.err) == (0, "")
+    assert "lcm-repo" in outcome.out
+
+
 def test_help_does_not_load_the_database_layer():
     code = "import sys, lcm_repo.cli as c; c.main(['--help']); print('sqlalchemy' in sys.modules)"
     assert run_python(code).split()[-1] == "False"
@@ -48,6 +55,7 @@ def test_a_mistyped_path_creates_nothing(run, tmp_path, command):
     [
         [],
         ["nonsense"],
+        ["--nonsense"],
         ["stats"],
         ["stats", "--db", ":memory:", "--owner", ""],
         ["sessions", "--db", "x", "--limit", "0"],
