@@ -92,13 +92,14 @@ class _Reader:
         """There is no table of them: they are whatever the other tables name."""
         chain_of = {name: chain for chain in chains for name in chain.sessions}
         names = dict.fromkeys([*self._database.groups(_NODES, "session_id"), *chain_of])
-        for name in sorted(names | self._messages, key=lambda n: self._messages.get(n, [0])[-1]):
+        for name in sorted(names | self._messages, key=lambda n: self._messages.get(n, [0])[0]):
             first, chain = self._row(name, 0), chain_of.get(name)
             source = (first.text("source") or "").strip()
             yield Session(
                 ref=name,
                 id=name,
                 entries=partial(self._entries, name),
+                last_row=self._messages.get(name, [0])[-1],
                 created_at=first.time("timestamp"),
                 ended_at=None if chain is None else self._ended_at(name, chain),
                 source=None if source in ("", "unknown") else source,

@@ -93,7 +93,7 @@ class _Reader:
 
     def sessions(self) -> Iterator[Session]:
         names = self._sessions | self._messages
-        for name in sorted(names, key=lambda name: self._messages.get(name, [0])[-1]):
+        for name in sorted(names, key=lambda name: self._messages.get(name, [0])[0]):
             row = self._session_row(name)
             metadata = row.others(*_SESSION_COLUMNS)
             if config := row.json("model_config"):
@@ -108,6 +108,7 @@ class _Reader:
                 ref=name,
                 id=name,
                 entries=partial(self._entries, name),
+                last_row=self._messages.get(name, [0])[-1],
                 created_at=row.time("started_at"),
                 ended_at=row.time("ended_at"),
                 archived=bool(row.number("archived")),

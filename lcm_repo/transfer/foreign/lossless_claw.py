@@ -81,12 +81,13 @@ class _Reader:
 
     def sessions(self) -> Iterator[Session]:
         refs = self._rows | self._messages
-        for ref in sorted(refs, key=lambda ref: self._messages.get(ref, [0])[-1]):
+        for ref in sorted(refs, key=lambda ref: self._messages.get(ref, [0])[0]):
             row = self._rows.get(ref) or Row({})
             yield Session(
                 ref=ref,
                 id=self._ids.get(ref, f"conversation-{ref}"),
                 entries=partial(self._entries, ref),
+                last_row=self._messages.get(ref, [0])[-1],
                 created_at=row.time("created_at"),
                 updated_at=row.time("updated_at"),
                 ended_at=row.time("archived_at"),

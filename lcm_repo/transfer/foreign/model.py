@@ -32,6 +32,7 @@ class Session(Struct, kw_only=True):
     ref: str
     id: str
     entries: Callable[[], Iterator[Entry]]
+    last_row: int
     flaws: list[str] = []
     created_at: int | None = None
     updated_at: int | None = None

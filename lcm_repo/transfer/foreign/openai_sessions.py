@@ -24,10 +24,13 @@ def load(database: Database, destination: Destination) -> None:
             rows = {row.name("session_id") or "": row for row in database.rows(sessions)}
             unreadable: dict[int, tuple[str, Row]] = {}
             found = []
-            for name in sorted(rows | groups, key=lambda name: groups.get(name, [0])[-1]):
+            for name in sorted(rows | groups, key=lambda name: groups.get(name, [0])[0]):
                 row = rows.get(name) or Row({})
                 entries = partial(_entries, database, items, name, groups.get(name, ()), unreadable)
-                session = Session(ref=name, id=name, entries=entries, flaws=row.flaws)
+                last = groups.get(name, [0])[-1]
+                session = Session(
+                    ref=name, id=name, entries=entries, last_row=last, flaws=row.flaws
+                )
                 session.created_at = row.time("created_at")
                 session.updated_at = row.time("updated_at")
                 found.append(session)

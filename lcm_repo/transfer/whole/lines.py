@@ -79,6 +79,7 @@ class Summary(_Line, frozen=True):
     metadata: dict[str, Any] = {}
     children: list[Number] = []
     carried_into: list[str] = []
+    orphan: bool = False
 
 
 class Link(_Part, frozen=True):

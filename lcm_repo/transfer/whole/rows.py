@@ -87,7 +87,7 @@ _MESSAGES = _Query(
     .order_by(_m.seq)
 )
 _SUMMARY = _Query(
-    select(*_columns(schema.summaries, "session_pk", "position"), _session_id(_s.session_pk)).where(
+    select(*_columns(schema.summaries, "session_pk"), _session_id(_s.session_pk)).where(
         _s.id == _KEY
     )
 )
@@ -180,6 +180,7 @@ def summary(work: UnitOfWork, key: int) -> lines.Summary:
     fields = _SUMMARY.one(work, key)
     return lines.Summary(
         owner=work.owner,
+        orphan=fields.pop("position") < 0 and not fields["depth"],
         children=work.column(_CHILDREN, key=key),
         carried_into=[
             each for each in work.column(_PLACES, key=key) if each != fields["session_id"]

@@ -9,9 +9,10 @@ from lcm_repo.repositories.base import from_metadata, from_text, from_time
 from lcm_repo.repositories.message_rows import IN_SESSION
 from lcm_repo.repositories.session_rows import Head
 from lcm_repo.repositories.summary_rows import Extent
-from lcm_repo.storage.schema import messages, summaries, summary_messages, summary_places
+from lcm_repo.storage.schema import messages, summary_messages, summary_places
 from lcm_repo.storage.statements import Prepared, among, listed, number
 from lcm_repo.storage.unit_of_work import UnitOfWork
+from lcm_repo.transfer import carrying
 from lcm_repo.transfer.whole import lines, rows
 from lcm_repo.transfer.whole.arrival import Arrival, insert_into
 
@@ -28,8 +29,6 @@ _COVERING = Prepared(
     .distinct()
 )
 _PARENTS = Prepared(select(_places.parent_id).where(_PLACED_HERE, among(_places.summary_id, "ids")))
-_POSITION = Prepared(select(summaries.c.position).where(summaries.c.id == number("summary_id")))
-_FIRST_MESSAGE = Prepared(select(_m.id).where(IN_SESSION).order_by(_m.seq).limit(1))
 _PLACE = Prepared(insert_into(summary_places, "parent_id"))
 
 
@@ -63,12 +62,15 @@ def _add(
     if not line.text.strip():
         raise InvalidInput("text must not be blank")
     if children:
+        if line.orphan:
+            raise InvalidInput("a summary with children cannot be an orphan")
         extent = summary_rows.over_summaries(work, head, children)
     else:
         first, last = (arrival.message(work, head.id, at) for at in (line.first_seq, line.last_seq))
         if first.id > last.id:
             raise InvalidInput("first_seq must not be above last_seq")
-        extent = Extent(0, line.first_seq, line.last_seq, first.id)
+        position = carrying.orphan_position(first.id) if line.orphan else first.id
+        extent = Extent(0, line.first_seq, line.last_seq, position)
     if extent[:3] != (line.depth, line.first_seq, line.last_seq):
         raise InvalidInput(f"its sources make its depth, first_seq and last_seq {extent[:3]}")
     fields = {
@@ -88,8 +90,7 @@ def _add(
 def _carry(work: UnitOfWork, summary_id: int, into: Head) -> None:
     if work.rows(_PARENTS, session_pk=into.pk, ids=listed([summary_id])):
         return
-    first_id = work.value(_FIRST_MESSAGE, session_pk=into.pk)
-    if first_id is not None and first_id <= work.value(_POSITION, summary_id=summary_id):
+    if not carrying.precedes(work, summary_id, into):
         raise Conflict(
             f"it is carried into session {into.id!r}, whose messages were stored before those "
             "that it covers; delete that session and import again"

@@ -5,8 +5,10 @@ import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
 
+import lcm_repo
 from lcm_repo.transfer.importing import import_sources
 from lcm_repo.transfer.sources import Source
+from tests.transfer.whole.support import exported, imported
 
 T0 = 1_700_000_000
 ID = "INTEGER PRIMARY KEY AUTOINCREMENT"
@@ -141,6 +143,13 @@ def bring(store, path):
         report = import_sources(store, [Source("source", stream, path)])
     assert store.doctor().healthy
     return report
+
+
+def moved(store):
+    """A new store, filled from this one's whole export."""
+    copy = lcm_repo.open(":memory:")
+    assert notes(imported(copy, exported(store))) == ""
+    return copy
 
 
 def added(report):

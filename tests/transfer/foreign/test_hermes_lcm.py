@@ -10,6 +10,7 @@ from tests.transfer.foreign.sources import (
     added,
     at,
     bring,
+    moved,
     notes,
     outline,
     said,
@@ -164,3 +165,34 @@ def test_sources_with_the_same_ids_and_times_stay_apart(store, tmp_path):
     assert (said(store, "s"), said(store, "s~2")) == (["same", "x", "more"], ["same", "y", "more"])
     assert outline(store, "s~2") == [("about y", ["same", "y"])]
     assert store.lifecycle.get("talk~2").session_ids == ["s~2"]
+
+
+def test_carried_summaries_come_first_here_and_after_a_move(store, lcm):
+    old, new = lcm.say("old", "a"), lcm.say("new", "b")
+    lcm.say("old", "resumed")
+    for text, sources in (("own", new), ("carried", old), ("lost 1", [98]), ("lost 2", [99])):
+        lcm.node("new", text, sources)
+    bring(store, lcm.path)
+    with moved(store) as copy:
+        for each in (store, copy):
+            roots = [root.text for root in each.summaries.roots("new")]
+            assert roots == ["lost 1", "lost 2", "carried", "own"]
+            assert [session.id for session in each.sessions.recent().items] == ["old", "new"]
+        assert added(bring(copy, lcm.path)) == 0
+
+
+def test_a_summary_of_later_messages_is_not_carried_back(store, lcm):
+    early, late = lcm.say("early", "a"), lcm.say("late", "b", "c")
+    lcm.node("early", "B", late[:1])
+    lcm.node("early", "AC", [lcm.node("early", "A", early), lcm.node("early", "C", late[1:])], 1)
+    assert "stays with its sources" in notes(bring(store, lcm.path))
+    with moved(store) as copy:
+        assert outline(copy, "early") == [("AC", ["a"])]
+        assert outline(copy, "late") == [("B", ["b"]), ("C", ["c"])]
+
+
+def test_a_reason_with_no_invalidation_does_not_spoil_a_move(store, lcm):
+    claim(lcm, *lcm.say("s", "aisle"), "a", "aisle", invalidation_reason="stray")
+    bring(store, lcm.path)
+    with moved(store) as copy:
+        assert copy.stats().assertions == 1

@@ -95,9 +95,10 @@ def _store(
 ) -> tuple[dict[str, int], int]:
     """The ids by identity, and how many are new. Unlike `publish`, it never revives anything."""
     version = usable(extraction.version)
+    reason = None if extraction.invalidated_at is None else extraction.reason
     validity = {
         "invalidated_at": extraction.invalidated_at,
-        "invalidation_reason": from_optional_text(extraction.reason, "reason"),
+        "invalidation_reason": from_optional_text(reason, "reason"),
     }
     receipts = work.rows(
         select(_c.pk, _c.digest, _c.invalidated_at).where(

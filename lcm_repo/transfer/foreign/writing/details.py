@@ -7,6 +7,7 @@ import msgspec
 from lcm_repo.content.codec import encode
 from lcm_repo.records import SessionInfo
 from lcm_repo.repositories.base import from_metadata, from_optional_text, from_time
+from lcm_repo.storage.statements import MAX_INTEGER
 from lcm_repo.transfer.foreign.model import Session
 from lcm_repo.transfer.foreign.values import digest
 
@@ -66,9 +67,8 @@ def _usage(
     stored: dict[str, float], before: dict[str, float], after: dict[str, float]
 ) -> dict[str, float]:
     """The source's counters, on top of what the application has added since the last import."""
-    return stored | {
-        name: stored.get(name, 0) - before.get(name, 0) + amount for name, amount in after.items()
-    }
+    sums = {name: stored.get(name, 0) - before.get(name, 0) + n for name, n in after.items()}
+    return stored | {name: n if abs(n) <= MAX_INTEGER else float(n) for name, n in sums.items()}
 
 
 def _ref(session: Session) -> str:

@@ -16,6 +16,7 @@ from lcm_repo.repositories.base import from_metadata, from_time, now
 from lcm_repo.repositories.message_rows import IN_SESSION
 from lcm_repo.repositories.session_rows import Head
 from lcm_repo.storage.schema import messages
+from lcm_repo.storage.schema import sessions as session_table
 from lcm_repo.storage.statements import Prepared, number
 from lcm_repo.storage.unit_of_work import UnitOfWork
 from lcm_repo.transfer.foreign.model import Entry, Session
@@ -25,11 +26,16 @@ from lcm_repo.transfer.foreign.writing.alignment import Plan, Stored, align, mar
 from lcm_repo.transfer.foreign.writing.ledger import Ledger
 from lcm_repo.transfer.transcript import STEP_CHARS, STEP_MESSAGES
 
-_c = messages.c
+_c, _s = messages.c, session_table.c
 _THIS = _c.id == number("message_id")
 _STORED = Prepared(select(_c.id, _c.seq, _c.rewound_at, _c.key).where(IN_SESSION).order_by(_c.seq))
 _PIN = Prepared(update(messages).where(_THIS).values(pinned_at=number("now")))
 _REKEY = Prepared(update(messages).where(_THIS).values(key=bindparam("new_key", type_=Text)))
+
+_ACTIVITY = Prepared(select(_s.pk, _s.activity).where(session_rows.NAMED))
+_SET_ACTIVITY = Prepared(
+    update(session_table).where(_s.pk == number("key")).values(activity=number("new"))
+)
 
 
 class _Overtaken(Exception):
@@ -42,7 +48,8 @@ class _Pending(NamedTuple):
 
 
 def write_sessions(ledger: Ledger, sessions: Iterable[Session]) -> None:
-    """Store sessions, best given with the most recently active last, as `recent` follows that."""
+    """Store sessions, given in the order of their first rows, as summaries are carried forwards."""
+    last_rows = {}
     for session in sessions:
         ledger.remark("session", session.id, *session.flaws)
         while True:
@@ -52,6 +59,21 @@ def write_sessions(ledger: Ledger, sessions: Iterable[Session]) -> None:
             except _Overtaken:
                 continue  # what was stored is found again, and the rest follows it
         ledger.report.conversations += 1
+        if (session_id := ledger.sessions[session.ref]) in ledger.changed:
+            last_rows[session_id] = session.last_row
+    in_order = sorted(last_rows, key=last_rows.__getitem__)
+    if in_order != list(last_rows):
+        ledger.handle.exclusive(partial(_rank, in_order=in_order))
+
+
+def _rank(work: UnitOfWork, in_order: list[str]) -> None:
+    """Let sessions swap their places in `recent`, so that the last of them comes first."""
+    found = [row for name in in_order if (row := work.row(_ACTIVITY, session_id=name))]
+    places = sorted(activity for _, activity in found)
+    moves = [
+        {"key": pk, "new": new} for (pk, old), new in zip(found, places, strict=True) if old != new
+    ]
+    work.execute_many(_SET_ACTIVITY, moves)
 
 
 def write_lineage(ledger: Ledger, parents: Mapping[str, tuple[str, ParentKind | None]]) -> None:

@@ -19,6 +19,7 @@ from lcm_repo.repositories.session_rows import SESSION_PK, Head
 from lcm_repo.storage.schema import messages, sessions, summaries, summary_messages, summary_places
 from lcm_repo.storage.statements import Prepared, Upsert, among, listed, number, parameters
 from lcm_repo.storage.unit_of_work import UnitOfWork
+from lcm_repo.transfer import carrying
 from lcm_repo.transfer.foreign.model import Node
 from lcm_repo.transfer.foreign.values import digest
 from lcm_repo.transfer.foreign.writing.ledger import Ledger
@@ -61,7 +62,7 @@ class _SummaryWriter:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._ids: dict[str, int] = {}
-        self._wanted_in: dict[int, str] = {}
+        self._wanted_in: dict[int, tuple[str, str]] = {}
         self._known: dict[str, int] = {}
         kept = map(ledger.kept_session, (None, *ledger.sessions))
         for session_id in (*ledger.sessions.values(), *kept):
@@ -82,19 +83,15 @@ class _SummaryWriter:
             return
         self._ids[node.id] = self._known[key] = summary_id
         if node.session in ledger.sessions:
-            self._wanted_in[summary_id] = ledger.sessions[node.session]
+            self._wanted_in[summary_id] = (node.id, ledger.sessions[node.session])
 
     def carry(self) -> None:
         """Make each uncondensed summary a root of the session that has it in the source."""
-
-        def run(work: UnitOfWork, summary_id: int, session_id: str) -> None:
-            places = work.rows(_PLACES, ids=listed([summary_id]))
-            head = session_rows.lock(work, session_id)
-            if head and places and all(parent is None for _, _, parent in places):
-                work.execute(_PLACE, summary_id=summary_id, session_pk=head.pk)
-
-        for key, name in self._wanted_in.items():
-            self._ledger.handle.exclusive(partial(run, summary_id=key, session_id=name))
+        ledger = self._ledger
+        for key, (name, session_id) in self._wanted_in.items():
+            if not ledger.handle.exclusive(partial(_carry, summary_id=key, session_id=session_id)):
+                flaw = f"it is later than the start of {session_id!a}, so it stays with its sources"
+                ledger.remark("summary", name, flaw)
 
     def _store(self, node: Node, key: str) -> int:
         ledger, handle = self._ledger, self._ledger.handle
@@ -114,8 +111,7 @@ class _SummaryWriter:
         cited = len(set(node.children or node.rows))
         if not covered:
             ids = ledger.keep(node.session, key, node.text, node.created_at)
-            # What it summarised is lost, and most likely older than all that is left.
-            first = {**fields, "position": 0}
+            first = {**fields, "position": carrying.orphan_position(ids[0])}
             summary_id, _ = handle.exclusive(partial(_add_leaf, ids=ids, fields=first))
             home = ledger.kept_session(node.session)
             ledger.remark("summary", node.id, f"its sources are missing; it is kept in {home!a}")
@@ -124,6 +120,17 @@ class _SummaryWriter:
             ledger.remark("summary", node.id, flaw)
         ledger.report.summaries_added += bool(summary_id)
         return summary_id
+
+
+def _carry(work: UnitOfWork, summary_id: int, session_id: str) -> bool:
+    """`False` if it should be a root there, and cannot."""
+    places = work.rows(_PLACES, ids=listed([summary_id]))
+    head = session_rows.lock(work, session_id)
+    if not head or not places or any(up or name == session_id for _, name, up in places):
+        return True
+    if fits := carrying.precedes(work, summary_id, head):
+        work.execute(_PLACE, summary_id=summary_id, session_pk=head.pk)
+    return fits
 
 
 def _stored_in(work: UnitOfWork, session_id: str) -> list[tuple[str, int]]:
@@ -162,6 +169,10 @@ def _add_branch(
     if not free:
         return 0, 0
     head = session_rows.lock_existing(work, owner if owner and len(homes) > 1 else min(homes))
+    here = {key for key, session_id, _ in places if session_id == head.id}
+    free = {key for key in free if key in here or carrying.precedes(work, key, head)}
+    if not free:
+        return 0, 0
     work.execute_many(_PLACE, [{"summary_id": key, "session_pk": head.pk} for key in free])
     in_order = [root.id for root in summary_rows.roots(work, head.id) if root.id in free]
     runs = [in_order[:1]]
