@@ -3,14 +3,19 @@
 import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any, Self, cast
 
 from agents import FunctionTool, SessionSettings, Tool, TResponseInputItem
-from agents.memory import await_session_mutation
+from agents.memory import await_session_mutation, coerce_session_settings, resolve_session_limit
 
 from lcm_repo import InvalidInput, NotFound, Store, SummaryRequest, aio
 
 __all__ = ["LCMSession"]
+
+_Item = dict[str, Any]
+
+_FIRST_REACH = 16
 
 
 class LCMSession:
@@ -29,14 +34,16 @@ class LCMSession:
         summarizer: Callable[[SummaryRequest], str]
         | Callable[[SummaryRequest], Awaitable[str]]
         | None = None,
-        session_settings: SessionSettings | None = None,
+        session_settings: SessionSettings | dict[str, Any] | None = None,
     ) -> None:
         if max_tokens is None and summarizer is not None:
             raise InvalidInput("a summarizer is only used to keep to a budget; give max_tokens too")
-        if max_tokens is not None and session_settings and session_settings.limit is not None:
+        if max_tokens is not None and resolve_session_limit(None, session_settings) is not None:
             raise InvalidInput("give max_tokens or a limit in session_settings, not both")
         self.session_id = session_id
-        self.session_settings = session_settings
+        self.session_settings: SessionSettings | None = coerce_session_settings(
+            session_settings or {}
+        )
         self._compacts = max_tokens is not None
         self._engine = aio.LCMEngine(target, summarizer=summarizer)
         if max_tokens is not None:
@@ -48,13 +55,12 @@ class LCMSession:
         A `limit` always gives the newest stored items, since the SDK compares those with what it
         wrote before it retries or resumes.
         """
-        if limit is None and self.session_settings is not None:
-            limit = self.session_settings.limit
+        limit = resolve_session_limit(limit, self.session_settings)
         messages = (await self._engine).store.messages
         if limit is not None:
             bodies = [each.body for each in await messages.tail(self.session_id, max(limit, 0))]
         elif self._compacts:
-            bodies = await (await self._started()).context()
+            bodies = await self._context()
         else:
             bodies = [each.body for each in await messages.history(self.session_id)]
         return cast(list[TResponseInputItem], bodies)
@@ -96,6 +102,16 @@ class LCMSession:
             await self._engine.start_session(self.session_id)
         return self._engine
 
+    async def _context(self) -> list[_Item]:
+        """The engine leaves out calls that await a result, but the run's input may bring it."""
+        messages, reach = self._engine.store.messages, _FIRST_REACH
+        while newest := await messages.tail(self.session_id, reach):
+            step, results = _last_step([each.body for each in newest])
+            if len(step) + len(results) < reach:
+                return [*await (await self._started()).context(), *_awaiting(step, results)]
+            reach *= 4
+        return []
+
     def _tool(self, schema: dict[str, Any]) -> FunctionTool:
         async def invoke(_: object, arguments: str) -> str:
             return await (await self._started()).call_tool(schema["name"], arguments)
@@ -107,3 +123,45 @@ class LCMSession:
             on_invoke_tool=invoke,
             strict_json_schema=False,
         )
+
+
+def _last_step(items: list[_Item]) -> tuple[list[_Item], list[_Item]]:
+    """What the model last gave, and the results that follow it. Each is newest first."""
+    backwards = items[::-1]
+    results = list(takewhile(_is_result, backwards))
+    return list(takewhile(_is_from_model, backwards[len(results) :])), results
+
+
+def _awaiting(step: list[_Item], results: list[_Item]) -> list[_Item]:
+    """A step's unanswered calls, oldest first, with the reasoning that led to them alone."""
+    answered = [
+        each.get("call_id") or each.get("approval_request_id") or each.get("id") for each in results
+    ]
+    waiting: list[_Item] = []
+    for later, item in enumerate(step):
+        if item.get("type") == "reasoning":
+            if waiting and len(waiting) == later:
+                waiting.append(item)
+        elif (call_id := _call_id(item)) and call_id not in answered:
+            waiting.append(item)
+    return waiting[::-1]
+
+
+def _is_result(item: _Item) -> bool:
+    return str(item.get("type")).endswith(("_output", "_approval_response"))
+
+
+def _is_from_model(item: _Item) -> bool:
+    return item.get("role") in (None, "assistant") and not _is_result(item)
+
+
+def _call_id(item: _Item) -> object:
+    """The id by which the application answers an item, if it is one that needs an answer."""
+    kind = str(item.get("type"))
+    if kind.endswith("_approval_request"):
+        return item.get("id")
+    return (
+        item.get("call_id")
+        if kind.endswith("_call") and item.get("execution") != "server"
+        else None
+    )

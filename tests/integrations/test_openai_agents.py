@@ -55,11 +55,12 @@ def test_a_conversation_goes_on_after_reopening(store, target):
     assert [hit.message.role for hit in store.messages.search("leaves")] == ["tool"]
 
 
-def test_limits_give_the_newest_items_unchanged(store):
+@pytest.mark.parametrize("settings", [SessionSettings(limit=1), {"limit": 1}])
+def test_limits_give_the_newest_items_unchanged(store, settings):
     items = [user("a"), {"type": "yet_unknown", "z": None, "a": "\x00"}, user("c")]
 
     async def main():
-        async with LCMSession("chat", store, session_settings=SessionSettings(limit=1)) as session:
+        async with LCMSession("chat", store, session_settings=settings) as session:
             await session.add_items([])
             await session.add_items(items)
             return [await session.get_items(limit) for limit in (None, 2, 9, 0, -1)]
@@ -97,6 +98,48 @@ def test_a_run_paused_for_approval_resumes(store, max_tokens):
     assert asyncio.run(main()).final_output == "Done."
     kinds = [body.get("type") for body in bodies(store)]
     assert kinds == [None, "function_call", "function_call_output", "message"]
+
+
+def called(call_id):
+    return {"type": "function_call", "call_id": call_id, "name": "look_up", "arguments": "{}"}
+
+
+def output(call_id):
+    return {"type": "function_call_output", "call_id": call_id, "output": "noon"}
+
+
+THOUGHT = {"type": "reasoning", "id": "rs_1", "summary": []}
+ASKED = {"type": "mcp_approval_request", "id": "m1", "name": "f", "arguments": "{}"}
+APPROVED = {"type": "mcp_approval_response", "approval_request_id": "m1", "approve": True}
+MANY = [f"c{n}" for n in range(40)]
+LATE_RESULTS = {
+    "a call": ([THOUGHT, called("a")], [output("a")]),
+    "one of two": ([THOUGHT, called("a"), called("b"), output("b")], [output("a")]),
+    "an id used before": ([called("a"), output("a"), called("a")], [output("a")]),
+    "many": ([THOUGHT, *map(called, MANY)], [*map(output, MANY)]),
+    "an approval": ([ASKED], [APPROVED]),
+    "none": ([THOUGHT, called("a")], [user("Never mind.")]),
+}
+
+
+@pytest.mark.parametrize(("stored", "given"), LATE_RESULTS.values(), ids=LATE_RESULTS)
+def test_a_budget_keeps_the_calls_that_the_input_answers(store, stored, given):
+    async def sent(name, **options):
+        async with LCMSession(name, store, **options) as session:
+            await session.add_items([user("Go."), *stored])
+            bot = agent(assistant_message("Done."))
+            await Runner.run(bot, given, session=session)
+            return sorted(map(json.dumps, bot.model.calls[0].input))
+
+    assert asyncio.run(sent("budget", max_tokens=4_000)) == asyncio.run(sent("whole"))
+
+
+def test_reading_creates_no_session(store):
+    async def main():
+        async with LCMSession("chat", store, max_tokens=500) as session:
+            return await session.get_items()
+
+    assert (asyncio.run(main()), store.sessions.get("chat")) == ([], None)
 
 
 def test_a_budget_is_kept_and_the_model_recalls_what_was_summarised(store):
@@ -153,6 +196,7 @@ def test_the_loop_runs_while_a_write_waits(store):
         {"max_tokens": 0},
         {"summarizer": str},
         {"max_tokens": 500, "session_settings": SessionSettings(limit=3)},
+        {"max_tokens": 500, "session_settings": {"limit": 3}},
     ],
 )
 def test_options_that_cannot_be_honoured_are_refused(options, path):
