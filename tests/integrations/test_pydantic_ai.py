@@ -26,6 +26,7 @@ from pydantic_ai.messages import (
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.usage import RunUsage
 
+from lcm_repo import InvalidInput
 from lcm_repo.aio.link import Link
 from lcm_repo.integrations.pydantic_ai import LCMConversationStore
 from tests.support import user
@@ -93,6 +94,17 @@ def test_awkward_values_come_back(store):
     loaded = run(store, scenario)
     assert loaded.messages[0].parts[0].content[1].data == image.data
     assert (loaded.messages[1:], loaded.usage) == (messages[1:], usage)
+
+
+def test_an_id_that_cannot_be_stored_is_absent(store):
+    async def scenario(conversations):
+        for name in ("", "a\x00b", "x" * 600):
+            assert await conversations.load(name) is None
+            await conversations.delete(name)
+            with pytest.raises(InvalidInput):
+                await conversations.save(Conversation(conversation_id=name))
+
+    run(store, scenario)
 
 
 class Player:

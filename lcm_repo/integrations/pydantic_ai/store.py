@@ -14,7 +14,7 @@ from pydantic_ai.conversation_store import (
     ConversationStore,
 )
 
-from lcm_repo import NotFound, SessionInfo, Store, aio
+from lcm_repo import InvalidInput, NotFound, SessionInfo, Store, aio
 from lcm_repo.integrations.pydantic_ai import layout, writing
 
 # An entry is asked for by its id alone, but always just after the same task has read its record.
@@ -29,12 +29,15 @@ class LCMConversationStore(ConversationStore):
     """
 
     def __init__(self, target: str | os.PathLike[str] | Store | aio.Store) -> None:
-        self._opening = aio.LCMEngine(
-            target
-        )  # for its handle, which it opens once and off the loop
+        # Only for its handle, which it opens once and off the loop.
+        self._opening = aio.LCMEngine(target)
 
     async def read_record(self, conversation_id: str) -> ConversationRecord | None:
-        session = await (await self._store()).sessions.get(conversation_id)
+        sessions = (await self._store()).sessions
+        try:
+            session = await sessions.get(conversation_id)
+        except InvalidInput:  # an id that could not have been stored, as a client may send
+            return None
         _last_read.set(conversation_id)
         return layout.record_of(session)
 
