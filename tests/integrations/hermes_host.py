@@ -11,6 +11,7 @@ HOME = Path(os.environ["HERMES_HOME"])
 SUMMARY = "They spoke of flights."
 
 requests = []  # what the agents sent, apart from requests for a summary
+summarised = []  # the requests for a summary
 script = []  # replies to give first; a function is called for its reply
 refused = []
 
@@ -36,7 +37,8 @@ class Model(BaseHTTPRequestHandler):
 
     def reply_to(self, request):
         if request["messages"][0]["role"] != "system":
-            return {"content": SUMMARY}
+            summarised.append(request)
+            return {"content": f"<think>Let me see.</think>{SUMMARY}"}
         requests.append(request)
         reply = script.pop(0) if script else {"content": "Noted."}
         return reply() if callable(reply) else reply

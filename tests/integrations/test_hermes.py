@@ -119,6 +119,27 @@ def test_a_request_survives_a_compaction_in_its_own_turn(hermes, store):
     ]
 
 
+def test_task_lists_and_steering_cause_no_repeats_and_summaries_no_leaks(hermes, store):
+    seen = hermes("""
+        configure()
+        chat = Chat("chat")
+        todo = {"id": "1", "content": "Rebook", "status": "pending"}
+        chat.say("Plan. Use sk-" + "k3y" * 12, call("todo", todos=[todo]))
+        for n in range(6):
+            chat.say(long(n))
+        chat.say("Steered.", lambda: chat.agent.steer("Go left.") and call("todo"))
+        Chat("chat").say("Resumed.")
+        report(summarised=str(summarised))
+    """)
+    stored = starts(store, "chat", include_rewound=True)
+    assert stored == starts(store, "chat")
+    assert [each for each in stored if each.startswith("Turn")] == turns(range(6))[::2]
+    assert len(store.messages.search('"Go left"')) == 1
+    assert "Plan. Use" in seen["summarised"]
+    assert "k3y" * 12 not in seen["summarised"]
+    assert {each.text for each in store.summaries.in_session("chat")} == {"They spoke of flights."}
+
+
 def test_nothing_is_compacted_away_until_it_is_stored(hermes, store):
     hermes("""
         import lcm_repo

@@ -38,6 +38,17 @@ ADDITIONS = {
     "a real repeat": (TWO, TWO * 2, TWO),
     "trimmed": ([user(" a\n"), assistant("b")], [user("a"), assistant("b"), *TWO], TWO),
     "joined": ([*TWO, user("a")], [*TWO, user("a\n\nb")], [user("b")]),
+    "joined after a space": ([*TWO, user("a ")], [*TWO, user("a \n\nb")], [user("b")]),
+    "a steer forgotten": (
+        [*ONE[:2], result("c", "ok\n\n[Go left]"), ONE[3]],
+        [*ONE[:2], result("c", "ok"), ONE[3], *TWO],
+        TWO,
+    ),
+    "memories stripped": (
+        [*TWO, user("a <memory-context>b</memory-context>c"), assistant("d")],
+        [*TWO, user("a c"), assistant("d"), *THREE],
+        THREE,
+    ),
     "an image flattened": ([picture("a")], [user("See\n[screenshot]"), *TWO], TWO),
     "no tool traffic": (ONE, [ONE[0], ONE[3], *TWO], TWO),
     "the oldest turns cut": (ONE + TWO, TWO + THREE, THREE),
@@ -78,6 +89,23 @@ def test_what_is_taken_back_is_rewound(store, stored, history):
     record(store, "chat", history)
     assert bodies(store) == history
     assert bodies(store, include_rewound=True)[: len(stored)] == stored
+
+
+def test_the_task_list_is_not_taken_for_the_request(store):
+    tasks = user("[Your active task list was preserved across context compression]\n- Rebook")
+    steps = [call("c"), result("c", "word " * 60)] * 8
+    for name, history in {"covered": [tasks, *steps], "kept": [*steps, tasks]}.items():
+        record(store, name, [user("Find a seat."), *steps, *history])
+        held = compacted(store, name)
+        assert held[2] == user("Find a seat.")
+        record(store, name, held)
+        assert len(bodies(store, name, include_rewound=True)) == 34
+
+
+def test_a_clipped_message_has_no_whole_copy_for_hermes_to_send(store):
+    text = "word " * 2_000
+    record(store, "chat", [{**user(text), "api_content": f"{text}\n\nRecalled."}])
+    assert len(str(compacted(store))) < len(text) // 4
 
 
 def test_an_idle_agents_history_takes_nothing_back(store, caplog):

@@ -115,13 +115,15 @@ class Engine(ContextEngine):  # type: ignore[misc]  # Hermes has no types
         return engine
 
     def _summarize(self, request: SummaryRequest, notes: list[str]) -> str:
-        """Ask the model that Hermes is set to compress with."""
+        """Ask the model that Hermes is set to compress with, which may be another provider's."""
+        from agent.agent_runtime_helpers import strip_think_blocks
         from agent.auxiliary_client import call_llm
+        from agent.redact import redact_sensitive_text
 
         prompt = "\n\n".join(filter(None, [*notes, request.prompt]))
         reply = call_llm(
             task="compression",
             main_runtime=self._runtime,
-            messages=[{"role": "user", "content": prompt}],
+            messages=[{"role": "user", "content": redact_sensitive_text(prompt)}],
         )
-        return str(reply.choices[0].message.content or "")
+        return str(strip_think_blocks(None, reply.choices[0].message.content or ""))

@@ -1,7 +1,8 @@
 """Finding how much of the history that Hermes holds is stored already.
 
 Its messages have no ids, and it does not keep them as they were: it trims them, joins neighbours
-of one role, flattens images, and in places leaves out tool traffic or the oldest turns.
+of one role, flattens images, strips recalled memories, forgets what `/steer` added to a result,
+and in places leaves out tool traffic or the oldest turns.
 """
 
 import re
@@ -16,6 +17,7 @@ Body = dict[str, Any]
 _CUT = re.compile(r"\[(clipped|Too large to show); see lcm_expand message_id (\d{1,18})[^\]]*\]")
 _FOREIGN_SUMMARY = ("[CONTEXT COMPACTION", "[CONTEXT SUMMARY]", "[lcm-repo summaries ")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_MEMORIES = re.compile("<memory-context>.*?</memory-context>|</?memory-context>", re.DOTALL)
 
 
 class Gist(NamedTuple):
@@ -125,14 +127,31 @@ class Matcher:
         in_parts = [isinstance(content, list) for content in contents]
         if alike and held.text == stored.text:
             return None if all(in_parts) and contents[0] != contents[1] else ""
-        if alike and held.text.startswith(f"{stored.text}\n"):
-            return held.text[len(stored.text) :].strip()
+        if alike and (joined := _joined_on(stored.text, held.text)) is not None:
+            return joined
+        if alike and _worn(stored, held):
+            return ""
         for cut in _CUT.finditer(held.text):
             original = self._find(int(cut[2])) if alike or cut[1] != "clipped" else None
             # A fork has the same messages in the same places, under other ids.
             if original and (original.seq, original.body) == (self._seqs[at], stored.body):
                 return "" if alike and any(in_parts) else held.text[cut.end() :].strip()
         return None
+
+
+def _joined_on(first: str, whole: str) -> str | None:
+    """The lines of `whole` that follow `first`, which may have lost white space at its end."""
+    if not whole.startswith(first):
+        return None
+    end_of_line, newline, rest = whole[len(first) :].partition("\n")
+    return rest.strip() if newline and not end_of_line.strip() else None
+
+
+def _worn(stored: Gist, held: Gist) -> bool:
+    """Whether `held` is what Hermes' session database gives back for `stored`."""
+    if stored.role == "tool":
+        return _joined_on(held.text, stored.text) is not None
+    return _MEMORIES.sub("", stored.text).strip() == held.text
 
 
 def _flattened(content: object) -> str:

@@ -13,6 +13,8 @@ _WRAPPED = re.compile(
 # undoing that message would take them along.
 _REPLY = "[summaries noted]"
 _REPLY_AND_REPEAT = "[summaries noted; the request in hand follows]"
+# Hermes adds this as a user's message after a compaction, but it asks for nothing.
+_TASK_LIST = "[Your active task list was preserved"
 _PAGE = 200
 
 
@@ -22,6 +24,7 @@ def wrap(store: Store, session_id: str, context: list[Body], spare_tokens: int) 
     If they cover the request that is being worked on, it is repeated where there is room. The
     model needs its exact words, and Hermes takes the last user message to be it.
     """
+    context = [_as_counted(body) for body in context]
     if not (roots := store.summaries.roots(session_id)):
         return context
     start = _leading_system(context)
@@ -29,11 +32,14 @@ def wrap(store: Store, session_id: str, context: list[Body], spare_tokens: int) 
     rest = context[start + len(roots) :]
     tag = f"{roots[-1].id}-{_checksum(roots[-1])}"
     content = "\n\n".join([f"[lcm-repo summaries {tag}]", *texts, f"[end of summaries {tag}]"])
-    roles = [body["role"] for body in rest]
-    request = None if "user" in roles else _last_request(store, roots[-1])
+    request = None if any(map(_is_request, rest)) else _last_request(store, roots[-1])
     if request is not None and request.tokens <= spare_tokens:
-        rest = [{"role": "assistant", "content": _REPLY_AND_REPEAT}, request.body, *rest]
-    elif roles[:1] == ["user"]:
+        rest = [
+            {"role": "assistant", "content": _REPLY_AND_REPEAT},
+            _as_counted(request.body),
+            *rest,
+        ]
+    elif rest and rest[0]["role"] == "user":
         rest = [{"role": "assistant", "content": _REPLY}, *rest]
     return [*context[:start], {"role": "user", "content": content}, *rest]
 
@@ -60,11 +66,20 @@ def unwrap(store: Store, session_id: str, history: list[Gist]) -> tuple[Summary 
     return summary, rest
 
 
+def _as_counted(body: Body) -> Body:
+    """Hermes would send `api_content` in place of the content that was counted and clipped."""
+    return {field: value for field, value in body.items() if field != "api_content"}
+
+
+def _is_request(body: Body) -> bool:
+    return body.get("role") == "user" and not Gist.of(body).text.startswith(_TASK_LIST)
+
+
 def _last_request(store: Store, summary: Summary) -> Message | None:
-    """The user's last message up to the end of a summary."""
+    """The user's last request up to the end of a summary."""
     before = summary.last_seq + 1
     while page := store.messages.tail(summary.session_id, _PAGE, before=before):
-        if requests := [each for each in page if each.role == "user"]:
+        if requests := [each for each in page if _is_request(each.body)]:
             return requests[-1]
         before = page[0].seq
     return None
