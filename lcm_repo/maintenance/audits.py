@@ -1,18 +1,17 @@
-"""The checks that read every message: that it parses, and that the search index has it."""
+"""The checks that read every row: that it is sound, and that the search index has each message."""
 
 from collections.abc import Iterator
 
-from sqlalchemy import select
+from sqlalchemy import Table, func, literal, select, tuple_
 
-from lcm_repo.content.codec import decode
-from lcm_repo.errors import StoreCorrupt
 from lcm_repo.maintenance.invariants import VISIBLE
+from lcm_repo.maintenance.soundness import JSON_COLUMNS, judge_of
 from lcm_repo.records import Finding
 from lcm_repo.repositories.message_rows import IN_SESSION, LIVE
 from lcm_repo.storage.backend import IndexUnusableError
-from lcm_repo.storage.documents import BODY, STEP_MESSAGES
-from lcm_repo.storage.schema import messages, sessions, summaries
-from lcm_repo.storage.statements import MAX_INTEGER, Prepared, among, listed, number
+from lcm_repo.storage.documents import STEP_MESSAGES
+from lcm_repo.storage.schema import messages, metadata, sessions
+from lcm_repo.storage.statements import MAX_INTEGER, Prepared, number
 from lcm_repo.storage.unit_of_work import Row, UnitOfWork
 from lcm_repo.storage.upkeep import FIX, damage, index_damage
 
@@ -21,56 +20,34 @@ _PAGE_CHARS = 8_000_000
 # Writers leave up to a step unindexed. Much more means that indexing has stalled.
 _LONG_BACKLOG = 8 * STEP_MESSAGES
 
-_m, _s = messages.c, summaries.c
-_SIZES = Prepared(
-    select(_m.id, _m.size).where(_m.id > number("after")).order_by(_m.id).limit(_PAGE)
-)
-_MESSAGES = Prepared(select(_m.id, BODY, _m.metadata).where(among(_m.id, "ids")).order_by(_m.id))
-_SUMMARIES = Prepared(
-    select(_s.id, _s.text, _s.metadata).where(_s.id > number("after")).order_by(_s.id).limit(_PAGE)
-)
+_m = messages.c
+_IDS_AFTER = Prepared(select(_m.id).where(_m.id > number("after")).limit(_PAGE))
 _SESSIONS = Prepared(select(sessions.c.pk, sessions.c.owner).where(VISIBLE))
 _IDS_THROUGH = Prepared(select(_m.id).where(IN_SESSION, LIVE, _m.id <= number("through")))
 
 
-def _message_rows(work: UnitOfWork) -> Iterator[Row]:
-    after = 0
-    while sizes := work.rows(_SIZES, after=after):
-        ids, room = [], _PAGE_CHARS
-        for after, size in sizes:
-            ids.append(after)
-            if (room := room - size) <= 0:
-                break
-        yield from work.rows(_MESSAGES, ids=listed(ids))
+def _rows(work: UnitOfWork, table: Table) -> Iterator[Row]:
+    """Every row, read in pages of a bounded size."""
+    key = tuple_(*table.primary_key)
+    lengths = [func.coalesce(func.length(c), 0) for c in table.columns if c.name in JSON_COLUMNS]
+    sizes = select(sum(lengths, literal(0)), *table.primary_key).order_by(*table.primary_key)
+    remaining = sizes
+    while page := work.rows(remaining.limit(_PAGE)):
+        count, room = 0, _PAGE_CHARS
+        while count < len(page) and room > 0:
+            count, room = count + 1, room - page[count][0]
+        first, last = (tuple_(*row[1:]) for row in (page[0], page[count - 1]))
+        yield from work.rows(select(table).where(key >= first, key <= last))
+        remaining = sizes.where(key > last)
 
 
-def _summary_rows(work: UnitOfWork) -> Iterator[Row]:
-    after = 0
-    while rows := work.rows(_SUMMARIES, after=after):
-        yield from rows
-        after = rows[-1][0]
-
-
-def _parses(stored: str, kind: type) -> bool:
-    try:
-        return isinstance(decode(stored), kind)
-    except StoreCorrupt:
-        return False
-
-
-def check_parsing(work: UnitOfWork) -> list[Finding]:
-    findings = []
-    for name, rows, kind in (
-        ("messages", _message_rows(work), dict),
-        ("summaries", _summary_rows(work), str),
-    ):
-        if ids := [
-            key
-            for key, content, metadata in rows
-            if not (_parses(content, kind) and _parses(metadata or "{}", dict))
-        ]:
-            findings.append(damage(f"{name} that no longer parse: {len(ids):,}, first id {ids[0]}"))
-    return findings
+def check_rows(work: UnitOfWork) -> Iterator[Finding]:
+    for table in metadata.sorted_tables:
+        is_sound = judge_of(table)
+        # A table's key is its first column, or starts with it.
+        if keys := [row[0] for row in _rows(work, table) if not is_sound(row)]:
+            first = f"{table.columns[0].name} {keys[0]!r:.80}"
+            yield damage(f"garbled rows of {table.name}: {len(keys):,}, first at {first}")
 
 
 def check_index(work: UnitOfWork) -> list[Finding]:
@@ -90,7 +67,7 @@ def check_index(work: UnitOfWork) -> list[Finding]:
             missing += len(expected.difference(found))
     if missing:
         return [index_damage(f"lacks {missing:,} messages, which searches therefore miss")]
-    if backlog > _LONG_BACKLOG and len(work.rows(_SIZES, after=through)) == _PAGE:
+    if backlog > _LONG_BACKLOG and len(work.rows(_IDS_AFTER, after=through)) == _PAGE:
         detail = f"up to {backlog:,} messages are not indexed yet, so searches scan them"
         return [Finding("index-backlog", "warning", detail, FIX)]
     return []

@@ -6,10 +6,13 @@ from functools import partial
 from importlib.metadata import version
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from lcm_repo.errors import StoreCorrupt
 from lcm_repo.maintenance import audits, discarding, invariants
 from lcm_repo.maintenance.access import upkeep_for
 from lcm_repo.maintenance.invariants import INVARIANTS
+from lcm_repo.maintenance.layout import check_layout
 from lcm_repo.records import Diagnosis, Finding
 from lcm_repo.repositories import checks
 from lcm_repo.storage import migration
@@ -20,6 +23,7 @@ from lcm_repo.storage.upkeep import FIX, Upkeep, damage
 _INDEX_CHECKS = {"index", "index-backlog", "stale-index"}
 # Mending one fault can bring another to light, as when a retired summary moves a frontier.
 _ROUNDS = 3
+_RECOVER_ON_A_SERVER = "restore a backup with pg_restore, or put right what is named with SQL"
 
 
 class _Fault(NamedTuple):
@@ -63,21 +67,32 @@ def _examine(handle: Handle, upkeep: Upkeep, facts: dict[str, str | int]) -> lis
     faults: list[_Fault] = []
     try:
         with upkeep.snapshot() as work:
-            examination = upkeep.examine(work)
-            facts.update(examination.facts)
-            findings += examination.findings
-            found = {finding.check for finding in findings}
-            if "damage" not in found:  # or else no query's answer can be trusted
-                findings += audits.check_parsing(work)
+            # Each step's queries can be trusted only if those before it found no damage.
+            findings += check_layout(work)
+            if not _has(findings, "damage"):
+                examination = upkeep.examine(work)
+                facts.update(examination.facts)
+                findings += examination.findings
+            if not _has(findings, "damage"):
+                findings += audits.check_rows(work)
                 faults += _check_tables(handle, work)
-                if not found & {"index", "no-index"}:
-                    findings += audits.check_index(work)
+            if not _has(findings, "damage", "index", "no-index"):
+                findings += audits.check_index(work)
     except StoreCorrupt as error:
         findings.append(damage(str(error).removesuffix("; run `lcm-repo doctor`")))
+    if handle.backend.dialect.name == "postgresql":
+        findings = [
+            replace(each, remedy=_RECOVER_ON_A_SERVER) if each.check == "damage" else each
+            for each in findings
+        ]
     rebuild = upkeep.rebuild_index
     return faults + [
         _Fault(finding, rebuild if finding.check in _INDEX_CHECKS else None) for finding in findings
     ]
+
+
+def _has(findings: list[Finding], *names: str) -> bool:
+    return any(finding.check in names for finding in findings)
 
 
 def _check_tables(handle: Handle, work: UnitOfWork) -> Iterator[_Fault]:

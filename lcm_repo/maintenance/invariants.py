@@ -76,7 +76,22 @@ _BROKEN_LEAF = or_(
 )
 _child = summaries.alias("child")
 _ITS_CHILD = and_(_places.parent_id == _s.id, _child.c.id == _places.summary_id)
-_BROKEN_BRANCH = or_(~_exists(_ITS_CHILD), _exists(_ITS_CHILD, _child.c.depth >= _s.depth))
+_IN_A_CHILD = and_(
+    _ITS_CHILD,
+    _child.c.session_pk == _s.session_pk,
+    _m.session_pk == _child.c.session_pk,
+    _m.seq.between(_child.c.first_seq, _child.c.last_seq),
+    LIVE,
+)
+_SPANNED, _REACHED = (
+    select(func.count()).where(condition).correlate(summaries).scalar_subquery()
+    for condition in (_IN_RANGE, _IN_A_CHILD)
+)
+_BROKEN_BRANCH = or_(
+    ~_exists(_ITS_CHILD),
+    _exists(_ITS_CHILD, _child.c.depth >= _s.depth),
+    and_(_s.first_seq > 0, _SPANNED > _REACHED),
+)
 _BROKEN_SUMMARY = or_(
     ~_exists(_places.summary_id == _s.id, _places.session_pk == _s.session_pk),
     and_(_s.depth == 0, _BROKEN_LEAF),

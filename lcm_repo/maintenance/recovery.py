@@ -11,6 +11,7 @@ from lcm_repo.errors import InvalidInput, StoreCorrupt, StoreUnavailable
 from lcm_repo.maintenance import discarding, invariants
 from lcm_repo.maintenance.access import check_outside_transaction, file_path, upkeep_for
 from lcm_repo.maintenance.doctor import doctor
+from lcm_repo.maintenance.soundness import judge_of
 from lcm_repo.records import Salvaged
 from lcm_repo.repositories import checks
 from lcm_repo.storage import targets
@@ -78,7 +79,7 @@ def salvage(target: targets.Target, new: str | os.PathLike[str]) -> Salvaged:
                 wreckage.opened(str(path), destination) as wreck,
                 side_work.temporary(scratch) as to,
             ):
-                losses = salvaging.copy_rows(wreck, to)
+                losses = salvaging.copy_rows(wreck, to, judge_of)
             with closing(_open(scratch)) as handle:
                 salvaged = _make_whole(handle, losses)
             new_files.publish(scratch, destination)

@@ -1,15 +1,18 @@
 import sqlite3
 import sys
+import zlib
 from contextlib import closing
 
 import pytest
 from sqlalchemy import delete, insert, text, update
 
 import lcm_repo
+from lcm_repo.maintenance import audits
 from lcm_repo.storage import posix
 from lcm_repo.storage.schema import (
     bodies,
     messages,
+    responses,
     sessions,
     summaries,
     summary_messages,
@@ -27,6 +30,8 @@ from tests.maintenance.support import (
     run_sql,
 )
 from tests.support import user
+
+EMPTY_CHECKSUM = 2 << 32 | zlib.crc32(b"{}")
 
 
 def indexed_file(path):
@@ -62,7 +67,11 @@ def test_ordinary_use_leaves_nothing_to_report(store):
         ("edges", delete(summary_places).where(summary_places.c.summary_id == 3)),
         ("edges", update(summary_places).values(parent_id=None)),
         ("edges", update(summaries).where(summaries.c.id == 1).values(last_seq=2)),
-        ("unused-bodies", insert(bodies).values(pk=99, checksum=0, body="{}").inline()),
+        ("edges", delete(summaries).where(summaries.c.id == 2)),
+        (
+            "unused-bodies",
+            insert(bodies).values(pk=99, checksum=EMPTY_CHECKSUM, body="{}").inline(),
+        ),
     ],
 )
 def test_a_broken_invariant_is_found_for_any_owner_and_mended_only_on_request(store, check, harm):
@@ -89,6 +98,44 @@ def test_a_body_that_does_not_parse_stops_every_fix(store, body):
     assert errors_of(diagnosis) == {"damage", "counters"}
     assert diagnosis.fixed == []
     assert store.sessions.get("chat").message_count == 99
+
+
+@pytest.mark.parametrize(
+    ("table", "harm"),
+    [
+        ("lcm_response_names", text("DROP TABLE lcm_response_names")),
+        ("lcm_index_state", text("DROP TABLE lcm_index_state")),
+        ("lcm_responses", text("ALTER TABLE lcm_responses DROP COLUMN data")),
+        ("lcm_responses", update(responses).values(data="{")),
+        ("lcm_sessions", update(sessions).values(title="[]")),
+        ("lcm_bodies", update(bodies).values(body="{}")),
+    ],
+)
+def test_damage_to_any_table_is_named_with_a_remedy_for_the_backend(store, target, table, harm):
+    furnish(store)
+    run_sql(store, harm)
+    [finding] = [each for each in store.doctor().findings if each.severity == "error"]
+    assert finding.check == "damage"
+    assert table in finding.detail
+    assert ("pg_restore" if "://" in target else "--salvage") in finding.remedy
+
+
+def test_a_missing_index_comes_with_the_statement_that_makes_it(store):
+    for name in ("lcm_messages_session_pk_key_ix", "lcm_messages_pinned_ix"):
+        run_sql(store, text(f"DROP INDEX {name}"))
+    findings = [each for each in store.doctor().findings if each.check == "layout"]
+    assert [each.severity for each in findings] == ["error", "warning"]
+    for finding in findings:
+        run_sql(store, text(finding.remedy.removeprefix("run this SQL: ")))
+    assert "layout" not in checks_of(store.doctor())
+
+
+def test_every_row_is_read_however_the_pages_fall(store, monkeypatch):
+    monkeypatch.setattr(audits, "_PAGE", 3)
+    monkeypatch.setattr(audits, "_PAGE_CHARS", 60)
+    stored = furnish(store)
+    run_sql(store, update(messages).values(metadata="{"))
+    assert f"lcm_messages: {len(stored)}, first at id 1" in store.doctor().findings[0].detail
 
 
 def test_a_lost_index_is_rebuilt(store):
@@ -139,7 +186,11 @@ def test_a_ruined_page_of_messages_is_never_mended_in_place(path):
 
 @pytest.mark.parametrize(
     "harm",
-    ["DELETE FROM lcm_bodies", "UPDATE lcm_messages SET body = CAST(x'ff' AS TEXT) WHERE id = 3"],
+    [
+        "DELETE FROM lcm_bodies",
+        "UPDATE lcm_messages SET body = CAST(x'ff' AS TEXT) WHERE id = 3",
+        "UPDATE lcm_messages SET size = 'x' WHERE id = 3",
+    ],
 )
 def test_a_lost_or_garbled_body_is_damage(path, harm):
     raw_sql(indexed_file(path), harm)

@@ -58,8 +58,9 @@ def test_only_the_messages_on_a_ruined_page_are_lost(path, stored, number):
     assert report.summaries == (0 if number == 10 else 3)
 
 
-def test_a_garbled_body_is_left_out_and_its_id_is_not_reused(path, stored, tmp_path):
-    raw_sql(path, "UPDATE lcm_messages SET body = '{' WHERE id = 601")
+@pytest.mark.parametrize("body", ["{", "[]"])
+def test_a_garbled_body_is_left_out_and_its_id_is_not_reused(path, stored, tmp_path, body):
+    raw_sql(path, f"UPDATE lcm_messages SET body = '{body}' WHERE id = 601")
     assert salvage(path, tmp_path / "new.db").messages == 600
     with lcm_repo.open(tmp_path / "new.db", owner="ada") as store:
         added = store.messages.append("chat", user("next"))

@@ -1,35 +1,31 @@
 """Copying the sound rows of a damaged file into an empty store."""
 
 import sqlite3
-import zlib
 from collections import Counter
-from typing import Any
+from collections.abc import Callable
 
-from sqlalchemy import Column, Table
+from sqlalchemy import Table
 
-from lcm_repo.content.codec import decode
-from lcm_repo.errors import StoreCorrupt
-from lcm_repo.storage.schema import bodies, index_state, messages, metadata, sessions
+from lcm_repo.storage.schema import index_state, messages, metadata, sessions
 from lcm_repo.storage.sqlite import restoring
 from lcm_repo.storage.sqlite.wreckage import Row, Wreck
 
 # The owner of messages whose session's owner cannot be told.
 UNKNOWN_OWNER = "salvaged"
 
-_JSON_COLUMNS = {
-    *("body", "metadata", "title", "model", "source", "usage"),
-    *("text", "quote", "value", "data"),
-}
+Judge = Callable[[Row], bool]
 
 
-def copy_rows(wreck: Wreck, new: sqlite3.Connection) -> list[str]:
+def copy_rows(
+    wreck: Wreck, new: sqlite3.Connection, judge_of: Callable[[Table], Judge]
+) -> list[str]:
     """Fill `new`, leaving no broken reference. Returns a sentence for each kind of loss."""
     dropped: Counter[str] = Counter()
     new.execute("BEGIN IMMEDIATE")
     new.execute(f"DELETE FROM {index_state.name}")
     for table in metadata.sorted_tables:
         if table is not index_state:
-            dropped[table.name] = _copy_table(wreck, new, table)
+            dropped[table.name] = _copy_table(wreck, new, table, judge_of(table))
     losses = [f"part or all of table {name} could not be read" for name in sorted(wreck.faults)]
     losses += _adopt_orphans(wreck, new)
     for table in metadata.sorted_tables:  # parents come first, so one pass is enough
@@ -44,39 +40,14 @@ def copy_rows(wreck: Wreck, new: sqlite3.Connection) -> list[str]:
     ]
 
 
-def _copy_table(wreck: Wreck, new: sqlite3.Connection, table: Table) -> int:
+def _copy_table(wreck: Wreck, new: sqlite3.Connection, table: Table, is_sound: Judge) -> int:
     """Returns how many rows were read but are of no use."""
     names = ", ".join(f'"{column.name}"' for column in table.columns)
     marks = ", ".join("?" * len(table.columns))
     insert = f"INSERT OR IGNORE INTO {table.name} ({names}) VALUES ({marks})"
     return sum(
-        not (_is_sound(table, row) and new.execute(insert, row).rowcount)
-        for row in wreck.rows(table)
+        not (is_sound(row) and new.execute(insert, row).rowcount) for row in wreck.rows(table)
     )
-
-
-def _is_sound(table: Table, row: Row) -> bool:
-    if not all(map(_fits, table.columns, row)):
-        return False
-    if table is messages:
-        return bool(row[table.columns.keys().index("seq")] > 0)
-    if table is bodies:
-        _, checksum, body = row
-        return bool(body and checksum == len(body) << 32 | zlib.crc32(body.encode()))
-    return True
-
-
-def _fits(column: Column[Any], value: object) -> bool:
-    if value is None:
-        return bool(column.nullable)
-    if not isinstance(value, column.type.python_type):
-        return False
-    if isinstance(value, str) and column.name in _JSON_COLUMNS:
-        try:
-            decode(value)
-        except StoreCorrupt:
-            return False
-    return True
 
 
 def _adopt_orphans(wreck: Wreck, new: sqlite3.Connection) -> list[str]:
