@@ -24,7 +24,7 @@ from lcm_repo.storage.postgres.address import Address
 from lcm_repo.storage.postgres.driver import PostgresDriver
 from lcm_repo.storage.postgres.index import WordIndex
 from lcm_repo.storage.postgres.pool import GRACE, Pool
-from lcm_repo.storage.schema import VERSION_TABLE, messages
+from lcm_repo.storage.schema import VERSION_TABLE, messages, metadata
 from lcm_repo.storage.unit_of_work import UnitOfWork
 
 _DIALECT = PGDialect_psycopg(paramstyle="pyformat")  # type: ignore[no-untyped-call]
@@ -44,6 +44,14 @@ _SCHEMA_WITH_TABLE = """
     ORDER BY array_position(current_schemas(false), nspname) LIMIT 1
 """
 _SCHEMA_EXISTS = "SELECT FROM pg_catalog.pg_namespace WHERE nspname = %(schema)s"
+# The planner's samples of these would keep users' text after its deletion, and help no query.
+_SAMPLED_CONTENT = """
+    SELECT relname, attname FROM pg_catalog.pg_attribute
+    JOIN pg_catalog.pg_class c ON c.oid = attrelid
+    JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
+    WHERE nspname = %(schema)s AND relname = ANY (%(tables)s) AND attname IN (
+        'body', 'metadata', 'title', 'text', 'quote', 'value', 'data')
+"""
 
 
 class PostgresBackend:
@@ -121,8 +129,15 @@ class PostgresBackend:
     def finish_migration(self, work: UnitOfWork) -> None:
         if self._schema_with(work.driver, messages.name):
             self.index.install(work)
+            self._stop_sampling(cast(PostgresDriver, work.driver))
         else:
             self.index.uninstall(work)
+
+    def _stop_sampling(self, driver: PostgresDriver) -> None:
+        names = {"schema": self.schema, "tables": list(metadata.tables)}
+        for table, column in driver.execute(_SAMPLED_CONTENT, names).fetchall():
+            name = Identifier(self.schema or "", table).as_string()
+            driver.execute(f'ALTER TABLE {name} ALTER "{column}" SET STATISTICS 0')
 
     def begin(self, session: Session, access: Access, owner: str, deadline: float) -> Driver:
         driver = self._begin_on_live_connection(access, owner, deadline)

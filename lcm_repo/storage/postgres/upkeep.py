@@ -1,5 +1,6 @@
 """Upkeep on PostgreSQL, which guards its own pages and has its own tools for backups."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -7,13 +8,13 @@ from pathlib import Path
 
 from psycopg.sql import Identifier
 
-from lcm_repo.errors import InvalidInput
+from lcm_repo.errors import InvalidInput, StoreBusy
 from lcm_repo.records import Finding
 from lcm_repo.storage.backend import Access
 from lcm_repo.storage.handle import Handle
 from lcm_repo.storage.postgres import index
 from lcm_repo.storage.schema import metadata
-from lcm_repo.storage.unit_of_work import UnitOfWork
+from lcm_repo.storage.unit_of_work import Row, UnitOfWork
 from lcm_repo.storage.upkeep import Examination, reindex
 
 _SETTINGS = "SELECT current_setting('server_version'), current_setting('fsync')"
@@ -22,6 +23,23 @@ _SIZES = """
     FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
     WHERE nspname = %(schema)s AND relname = ANY (%(tables)s)
 """
+# Words outlive their message if it is deleted during a rebuild, or while the trigger cannot work.
+_FORGET = """
+    DELETE FROM {schema}.lcm_search s
+    WHERE id <> 0 AND NOT EXISTS (SELECT FROM {schema}.lcm_messages m WHERE m.id = s.id)
+"""
+_NEXT_TRANSACTION = "SELECT txid_snapshot_xmax(txid_current_snapshot()) %% 4294967296"
+# What makes a rewrite keep deleted rows. Our own snapshot stands for every open write on the
+# server, and a backend with no database for a standby. A plain VACUUM holds nothing back.
+_OLDER_SNAPSHOTS = """
+    SELECT FROM pg_catalog.pg_stat_activity
+    WHERE coalesce(datname = current_database(), true)
+        AND age(backend_xmin) > age(%(mark)s::text::xid)
+        AND pid NOT IN (SELECT pid FROM pg_catalog.pg_stat_progress_vacuum)
+    UNION ALL SELECT FROM pg_catalog.pg_replication_slots
+    WHERE age(xmin) > age(%(mark)s::text::xid)
+"""
+_POLL = 0.05
 
 
 class PostgresUpkeep:
@@ -63,9 +81,40 @@ class PostgresUpkeep:
 
     def vacuum(self) -> int:
         sizes = self._handle.read(_sizes)
+        if index.TABLE in sizes:
+            self._handle.write(_forget_deleted)
+        unseen = self._outlast_older_snapshots()
         for table in sizes:
             self._handle.write(partial(_rewrite, table=table))
+        if not unseen:
+            raise StoreBusy(
+                f"an older transaction or a standby can still see what was deleted from "
+                f"{self._handle.backend.name}, so deleted text may remain in its files; vacuum "
+                "again when that has finished"
+            )
         return max(0, sum(sizes.values()) - self._handle.read(_size))
+
+    def _outlast_older_snapshots(self) -> bool:
+        """Wait until nobody can see what has been deleted so far. False if time runs out."""
+
+        def ask(sql: str, **values: object) -> list[Row]:
+            return self._handle.read(lambda work: work.driver.execute(sql, values).fetchall())
+
+        deadline = time.monotonic() + self._handle.options.timeout
+        [(mark,)] = ask(_NEXT_TRANSACTION)
+        while ask(_OLDER_SNAPSHOTS, mark=mark):
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(_POLL)
+        return True
+
+
+def _schema(work: UnitOfWork) -> str:
+    return Identifier(work.backend.schema or "").as_string().replace("%", "%%")
+
+
+def _forget_deleted(work: UnitOfWork) -> None:
+    work.driver.execute(_FORGET.format(schema=_schema(work)), {})
 
 
 def _sizes(work: UnitOfWork) -> dict[str, int]:
@@ -79,5 +128,6 @@ def _size(work: UnitOfWork) -> int:
 
 def _rewrite(work: UnitOfWork, table: str) -> None:
     """As VACUUM FULL, but it can run in a transaction, and so obeys the handle's timeout."""
-    name = Identifier(work.backend.schema or "", table).as_string().replace("%", "%%")
+    name = f"{_schema(work)}.{table}"
     work.driver.execute(f"CLUSTER {name} USING {table}_pk", {})
+    work.driver.execute(f"ANALYZE {name}", {})  # the old statistics may name deleted ids
