@@ -152,6 +152,8 @@ def prune(
     as_json: Json = False,
 ) -> None:
     """Delete an owner's sessions that meet every condition given. A dry run by default."""
+    if older_than is not None and older_than.endswith("M"):
+        raise InvalidInput("--older-than has no unit for months, and m is minutes; give days: 180d")
     seconds = _quantity(older_than, _SECONDS, "--older-than", "12h, 90d or 4w")
     size = _quantity(max_size, _CHARACTERS, "--max-size", "800000, 500MB or 2GB")
     if seconds is None and size is None and not archived and not vacuum:

@@ -8,6 +8,7 @@ import pytest
 from sqlalchemy import update
 
 import lcm_repo
+from lcm_repo.cli import operations
 from lcm_repo.maintenance import discarding, pruning
 from lcm_repo.storage.schema import sessions
 from tests.maintenance.support import checks_of, furnish, row_counts, run_sql
@@ -249,6 +250,11 @@ def test_vacuum_without_room_is_refused_before_anything_is_deleted(path, monkeyp
 def test_unclear_conditions_are_refused(options):
     with lcm_repo.open(":memory:") as store, pytest.raises(lcm_repo.InvalidInput):
         store.prune(**options)
+
+
+def test_months_are_not_taken_for_minutes(path):
+    with pytest.raises(lcm_repo.InvalidInput, match="months"):
+        operations.prune(str(path), older_than="6M", apply=True)
 
 
 def test_a_read_only_handle_can_plan_but_not_delete(store, target):

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import socket
 import subprocess
 import sys
 import traceback
@@ -111,6 +112,12 @@ def test_no_failure_shows_the_password(postgres_server, url, caplog):
     with private_folder() as folder, refusal as raised:
         lcm_repo.open(url.format(secret=secret, folder=folder))
     assert secret not in "".join(traceback.format_exception(raised.value)) + caplog.text
+
+
+def test_a_host_name_that_cannot_be_looked_up_is_refused(monkeypatch):
+    monkeypatch.setattr(socket, "getaddrinfo", lambda host, *_, **__: host.encode("idna"))
+    with pytest.raises(lcm_repo.InvalidInput, match="host name"):
+        lcm_repo.open("postgresql://me@db..invalid/main")
 
 
 def test_no_repr_shows_the_password(target, make_engine):

@@ -13,6 +13,7 @@ from sqlalchemy import create_engine
 from sqlalchemy.engine import Engine
 from sqlalchemy.pool import QueuePool
 
+from lcm_repo.errors import InvalidInput
 from lcm_repo.storage.path_lock import time_left
 from lcm_repo.storage.postgres import errors
 from lcm_repo.storage.postgres.address import Address
@@ -102,7 +103,10 @@ class Pool:
         patience = max(GRACE, math.ceil(min(time_left(self._thread.deadline), 86_400)))
         settings = {**_DEFAULTS, "connect_timeout": patience, **parameters}
         settings.update(client_encoding="UTF8", autocommit=True, prepare_threshold=None)
-        raw: Raw = psycopg.connect(**settings)
+        try:
+            raw: Raw = psycopg.connect(**settings)
+        except UnicodeError as error:  # Python's refusal to look up a name such as "db..example"
+            raise InvalidInput(f"{self._name} has no valid host name; check the URL") from error
         self._made.add(raw)
         return raw
 
