@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
-import msgspec
 import typer
 from rich.text import Text
 
 import lcm_repo
-from lcm_repo.cli import output, stores
+from lcm_repo.cli import documents, output, stores
 from lcm_repo.cli.options import DEFAULT_OWNER, Db, Json, Owner, Session
 
 if TYPE_CHECKING:
@@ -59,8 +58,9 @@ def tree(session_id: Session, db: Db, owner: Owner = DEFAULT_OWNER, as_json: Jso
         nodes = list(_walk(store, session_id))
         frontier = store.lifecycle.frontier(session_id)
     if as_json:
-        listed = [{**msgspec.structs.asdict(n.summary), "parent_id": n.parent_id} for n in nodes]
-        output.print_json({"session": session, "frontier": frontier, "summaries": listed})
+        listed = [{**documents.summary(n.summary), "parent_id": n.parent_id} for n in nodes]
+        about = {"session": documents.session(session), "frontier": frontier}
+        output.print_json({**about, "summaries": listed})
         return
     size = ", ".join(
         [output.counted(session.message_count, "message"), output.counted(session.tokens, "token")]

@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from lcm_repo import Hit, Message, SessionInfo
+    from lcm_repo import Hit, Message, SessionInfo, Summary
 
 _SESSION_KEYS = (
     *("id", "title", "model", "source", "parent_id", "parent_kind", "metadata"),
@@ -19,6 +19,10 @@ _MESSAGE_KEYS = (
     *("id", "session_id", "seq", "role", "body", "text", "tokens"),
     *("key", "pinned", "rewound", "metadata", "created_at"),
 )
+_SUMMARY_KEYS = (
+    *("id", "session_id", "depth", "text", "tokens"),
+    *("first_seq", "last_seq", "metadata", "created_at"),
+)
 
 
 def session(record: SessionInfo) -> dict[str, object]:
@@ -27,6 +31,10 @@ def session(record: SessionInfo) -> dict[str, object]:
 
 def message(record: Message) -> dict[str, object]:
     return {key: getattr(record, key) for key in _MESSAGE_KEYS}
+
+
+def summary(record: Summary) -> dict[str, object]:
+    return {key: getattr(record, key) for key in _SUMMARY_KEYS}
 
 
 def hit(record: Hit) -> dict[str, object]:

@@ -10,6 +10,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import msgspec
 import typer
 
 from lcm_repo.cli import output, stores
@@ -36,7 +37,7 @@ def import_(
     files: Annotated[
         list[str],
         typer.Argument(
-            metavar="FILE...",
+            metavar="FILE",
             help="JSON, JSON Lines or another store's database; - is standard input.",
         ),
     ],
@@ -67,7 +68,7 @@ def import_(
         )
     with output.ending_with(failure=report.problem_count > 0):
         if as_json:
-            output.print_json(report)
+            output.print_json({"dry_run": dry_run, **msgspec.structs.asdict(report)})
         else:
             _summarise(report, dry_run=dry_run)
 
@@ -122,7 +123,7 @@ def _summarise(report: Report, *, dry_run: bool) -> None:
     others = {"assertion": report.assertions_added, "response": report.responses_added}
     added += [counted(amount, noun) for noun, amount in others.items() if amount]
     summary = (
-        f"Read {counted(report.conversations, 'conversation')}. "
+        f"Read {counted(report.sessions_read, 'conversation')}. "
         f"{'Would add' if dry_run else 'Added'} {', '.join(added[:-1])} and {added[-1]}"
     )
     present = f"; {report.messages_present:,} already stored" if report.messages_present else ""
@@ -137,7 +138,7 @@ def export(
     db: Db,
     session_ids: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[SESSION]...", help="The sessions to write; by default, all."),
+        typer.Argument(metavar="SESSION", help="The sessions to write; by default, all."),
     ] = None,
     owner: _Owner = None,
     whole: Annotated[
@@ -156,6 +157,8 @@ def export(
             return
         named = [stores.existing_session(store, each) for each in session_ids or ()]
         total = len(named) or store.stats().sessions
+        if not total:
+            output.note(f"No sessions for owner {store.owner!r}.")
         # A bar would be drawn over the lines if they went to the terminal too.
         quiet = nullcontext(lambda amount: None)
         with quiet if sys.stdout.isatty() else output.progress("Exporting", total) as advance:

@@ -84,7 +84,7 @@ class Destination:
             if isinstance(outcome, Conflict):
                 self.refuse(transcript.line, str(outcome))
             elif outcome is not None:
-                self.report.conversations += 1
+                self.report.sessions_read += 1
                 self.report.sessions_added += outcome.created
                 self.report.messages_added += outcome.added
                 self.report.messages_present += transcript.count - outcome.added

@@ -62,6 +62,8 @@ def _load(source: Source, destination: Destination) -> None:
     if reader is None:
         destination.refuse(None, "is not in a format that can be imported; give JSON, or its gzip")
         return
+    if not source.head and source.damage is None:  # as from a pipe whose writer failed
+        destination.omit(None, "is empty")
     reader.load(source, destination)
     destination.end_file()
     if source.damage is not None:

@@ -13,6 +13,8 @@ _NOT_RECOGNISED = (
     'is neither a conversation, as in {"id": ..., "messages": [...]}, '
     'nor a message, as in {"role": ..., "content": ...}'
 )
+# Fields by which a table of messages tells its conversations apart.
+_GROUPING_FIELDS = ("session_id", "conversation_id")
 _BINARY_FILES = (b"SQLite format 3", b"PK\x03\x04", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 
 
@@ -33,6 +35,26 @@ def load(source: Source, sink: Sink) -> None:
     """Send every conversation to `sink`. Messages that stand alone make one, which comes last."""
     with source.text() as text:
         _Reader(Scanner(text), sink).read()
+
+
+class _Loose(Transcript):
+    """Messages with nothing around them, which are one conversation unless they say otherwise."""
+
+    def __init__(self, line: int | None) -> None:
+        super().__init__(line)
+        self.mixture: str | None = None
+        self._group: dict[str, object] = {}
+
+    def add(self, body: object) -> None:
+        super().add(body)
+        for field in _GROUPING_FIELDS:
+            name = body.get(field) if isinstance(body, dict) else None
+            if isinstance(name, str | int) and self._group.setdefault(field, name) != name:
+                self.mixture = self.mixture or (
+                    f"the messages are of several conversations ({field} "
+                    f"{self._group[field]!r:.80} and {name!r:.80}); "
+                    'group them, as in {"id": ..., "messages": [...]}'
+                )
 
 
 class _Reader:
@@ -122,8 +144,9 @@ class _Reader:
     @contextmanager
     def _gathering(self, line: int | None = None) -> Iterator[Transcript]:
         """A conversation with no id, sent on if the block succeeds and gave it anything."""
-        with _closed_on_failure(transcript := Transcript(line)):
+        with _closed_on_failure(transcript := _Loose(line)):
             yield transcript
+        transcript.flaw = transcript.flaw or transcript.mixture
         if transcript.count or transcript.flaw:
             self._sink.add(transcript)
 

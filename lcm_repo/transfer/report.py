@@ -27,7 +27,7 @@ class Report(Struct):
     no place for.
     """
 
-    conversations: int = 0
+    sessions_read: int = 0
     sessions_added: int = 0
     messages_added: int = 0
     messages_present: int = 0

@@ -24,7 +24,8 @@ def test_import_reports_bad_lines_and_files_and_stores_the_rest(cli, store, tmp_
         (str(file), 3),
     ]
     assert report == {
-        "conversations": 1,
+        "dry_run": False,
+        "sessions_read": 1,
         "sessions_added": 1,
         "messages_added": 2,
         "messages_present": 0,

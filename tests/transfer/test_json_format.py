@@ -87,6 +87,21 @@ def test_forms_without_ids(store, text, expected):
     assert load(store, text).messages_added == 0
 
 
+@pytest.mark.parametrize("field", ["session_id", "conversation_id"])
+@pytest.mark.parametrize("write", [lambda rows: lines(*rows), json.dumps], ids=["lines", "array"])
+def test_a_table_of_several_conversations_is_not_joined_into_one(store, field, write):
+    rows = [{**user(text), field: name} for text, name in ("a1", "b1", "c2")]
+    [problem] = load(store, write(rows)).problems
+    assert f"{field} '1' and '2'" in problem.message
+    assert stored(store) == {}
+    assert load(store, write(rows[:2]), lines({"id": "x", "messages": rows})).problems == []
+    assert words(store) == ["ab", "abc"]
+
+
+def test_an_empty_file_is_remarked_on(store):
+    assert [str(each) for each in load(store, "").omissions] == ["file: is empty"]
+
+
 BAD_LINES = {
     "prose": (b"hello", "is not JSON"),
     "cut in a string": (b'{"id": "x", "messages": [{"role": "us', "inside a string"),

@@ -88,6 +88,7 @@ class Rebuilt:
             return
         if (stub := _WHOLE.match(text)) and (data := self._read(stub[1])) is not None:
             self._blocks.append({"type": "text", "text": self._decoded(data)})
+            self.metadata.setdefault("stubs", []).append(text)  # it may say more than the file
             return
         # Nothing marks where one of these stubs ends, so it stays, and the file follows it.
         self._blocks.append({"type": "text", "text": text})

@@ -71,7 +71,7 @@ def store_sessions(arrival: Arrival) -> None:
     for step in _steps(stage.new_messages(owner)):
         for session in arrival.handle.exclusive(partial(_fill, arrival, step)):
             _leave(arrival, session, "was changed while it was being imported, and is incomplete")
-    arrival.destination.report.conversations += sum(1 for _ in stage.accepted(owner))
+    arrival.destination.report.sessions_read += sum(1 for _ in stage.accepted(owner))
     arrival.in_steps(_copy_steps(arrival), partial(_link, arrival))
 
 

@@ -142,5 +142,6 @@ def test_a_dry_run_reports_what_the_real_one_then_does(run, store, target, long,
     dry = run(*command, "--dry-run")
     assert (store.stats(), store.sessions.recent().items) == before
     assert (dry.json["messages_added"], dry.json["problem_count"]) == (3, 1)
-    assert run(*command) == dry
+    real = run(*command)
+    assert (real.status, real.err, {**real.json, "dry_run": True}) == (1, dry.err, dry.json)
     assert store.doctor().healthy

@@ -72,4 +72,5 @@ def test_files_come_only_from_the_folder_beside_the_database(store, claw, tmp_pa
     assert notes(bring(store, claw.path)).count("its stub is kept") == 3
     *texts, (_, image) = said(store, "s")
     assert texts == ["whole output", *stubs[1:]]
+    assert store.messages.history("s")[0].metadata == {"stubs": stubs[:1]}
     assert image == {"type": "image_url", "image_url": {"url": "data:image/png;base64,cG5n"}}

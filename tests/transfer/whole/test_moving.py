@@ -61,7 +61,7 @@ def test_importing_twice_adds_nothing(store, original):
     assert (first.problems, second.problems) == ([], [])
     assert (second.sessions_added, second.messages_added) == (0, 0)
     assert second.messages_present == first.messages_added > 0
-    assert second.conversations == first.sessions_added > 0
+    assert second.sessions_read == first.sessions_added > 0
     assert (first.summaries_added, first.assertions_added, first.responses_added) == (28, 16, 7)
     assert (second.summaries_added, second.assertions_added, second.responses_added) == (0, 0, 0)
     assert exported(store) == before

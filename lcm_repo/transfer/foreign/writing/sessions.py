@@ -58,7 +58,7 @@ def write_sessions(ledger: Ledger, sessions: Iterable[Session]) -> None:
                 break
             except _Overtaken:
                 continue  # what was stored is found again, and the rest follows it
-        ledger.report.conversations += 1
+        ledger.report.sessions_read += 1
         if (session_id := ledger.sessions[session.ref]) in ledger.changed:
             last_rows[session_id] = session.last_row
     in_order = sorted(last_rows, key=last_rows.__getitem__)
