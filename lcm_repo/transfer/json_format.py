@@ -13,6 +13,9 @@ _NOT_RECOGNISED = (
     'is neither a conversation, as in {"id": ..., "messages": [...]}, '
     'nor a message, as in {"role": ..., "content": ...}'
 )
+_PART_OF_AN_EXPORT = (
+    'is part of a whole export, which must begin with its {"lcm_repo_export": ...} line'
+)
 # Fields by which a table of messages tells its conversations apart.
 _GROUPING_FIELDS = ("session_id", "conversation_id")
 _BINARY_FILES = (b"SQLite format 3", b"PK\x03\x04", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
@@ -132,6 +135,10 @@ class _Reader:
         return _CONVERSATION
 
     def _send(self, transcript: Transcript, fields: dict[str, Any]) -> None:
+        if "message_details" in fields and "owner" in fields:
+            # As a transcript it would lose its details and its owner, and block the real import.
+            transcript.flaw = _PART_OF_AN_EXPORT
+            fields = {}
         given = fields.pop("id", None)
         if type(given) in (str, int):
             transcript.id = str(given)

@@ -111,6 +111,7 @@ BAD_LINES = {
     "messages not a list": (b'{"id": "x", "messages": "hi"}', "neither a conversation"),
     "message not an object": (b'{"id": "x", "messages": [{}, 1]}', "messages[1] must be"),
     "messages twice": (b'{"messages": [{}], "messages": [{}]}', "twice"),
+    "of an export": (b'{"owner": "a", "messages": [{}], "message_details": []}', "whole export"),
     "empty id": (b'{"id": "", "messages": [{}]}', "id must not be empty"),
     "odd id": (b'{"id": true, "messages": [{}]}', "id must be a string or an integer"),
     "latin-1": (b'{"id": "x", "messages": [{"content": "caf\xe9"}]}', "UTF-8"),
