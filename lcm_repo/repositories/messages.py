@@ -100,7 +100,7 @@ class MessageRepository(Repository):
     ) -> list[Message]:
         expected = checks.optional_count(expected_revision, "expected_revision", None)
         handle = self._handle
-        return handle.write(
+        return handle.write_grouped(
             lambda work: appending.append(work, handle, session_id, drafts, expected)
         )
 

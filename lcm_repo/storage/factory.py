@@ -14,7 +14,8 @@ from sqlalchemy.orm import Session, scoped_session, sessionmaker
 from lcm_repo.errors import Conflict, StoreBusy, StoreClosed
 from lcm_repo.storage.backend import Access, Backend, Durability
 from lcm_repo.storage.block import Block
-from lcm_repo.storage.path_lock import PathLock
+from lcm_repo.storage.group_commit import GroupCommit
+from lcm_repo.storage.path_lock import PathLock, time_left
 from lcm_repo.storage.transaction import Transaction, translated
 from lcm_repo.storage.unit_of_work import UnitOfWork
 
@@ -42,6 +43,7 @@ class UnitOfWorkFactory:
         self._sessions: scoped_session[Session] = scoped_session(_new_session)
         self._thread = _ThreadState()
         self._running: set[Transaction] = set()
+        self._groups = GroupCommit()
 
     @property
     def in_transaction(self) -> bool:
@@ -96,6 +98,32 @@ class UnitOfWorkFactory:
         for follow_up in transaction.after_commit:
             follow_up()
         return result
+
+    def run_grouped(
+        self, token: object, owner: str, timeout: float, action: Callable[[UnitOfWork], T]
+    ) -> T:
+        """As `run` for a write, which may share its commit with others that have to wait.
+
+        The main thread goes alone: Ctrl-C can stop it anywhere, and must hurt no other thread.
+        """
+        if (
+            not (self._running and self.backend.serial)
+            or self.lock.held()
+            or self.in_transaction
+            or threading.current_thread() is threading.main_thread()
+        ):
+            return self.run(token, owner, timeout, Access.WRITE, action)
+        deadline = time.monotonic() + timeout
+
+        def checked(work: UnitOfWork) -> T:
+            self.check(token)
+            return action(work)
+
+        def write(whole: Callable[[UnitOfWork], T]) -> T:
+            return self.run(token, owner, time_left(deadline), Access.WRITE, whole)
+
+        self.check(token)
+        return self._groups.run(owner, checked, deadline, write)
 
     def transaction(self, token: object, owner: str, timeout: float, access: Access) -> Block:
         """A transaction that the thread's calls join. The block's own errors pass unchanged."""
@@ -276,4 +304,5 @@ class UnitOfWorkFactory:
         for transaction in self._running:
             transaction.inherited = True
         self._running = set()
+        self._groups = GroupCommit()
         self._sessions = scoped_session(_new_session)

@@ -108,6 +108,12 @@ class Handle:
         """Run `action` beside other writers. It must lock the rows that it depends on."""
         return self._change(Access.WRITE, action, timeout)
 
+    def write_grouped(self, action: Action[T]) -> T:
+        """As `write`, perhaps in one commit with other threads' writes: see `GroupCommit`."""
+        self.check_writable()
+        options = self.options
+        return self.factory.run_grouped(self.lease.token, options.owner, options.timeout, action)
+
     def exclusive(self, action: Action[T]) -> T:
         """Run `action` as this owner's only writer."""
         return self._change(Access.EXCLUSIVE, action, None)

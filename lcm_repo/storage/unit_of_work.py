@@ -63,6 +63,10 @@ class UnitOfWork:
         shared = {**constants, "owner": self.owner}
         self.driver.executemany(sql, ({**shared, **row} for row in rows))
 
+    def as_owner(self, owner: str) -> "UnitOfWork":
+        """The same transaction for another owner, who must need no lock of their own."""
+        return UnitOfWork(self.backend, self.session, self.driver, owner, self._after_commit)
+
     def after_commit(self, action: Callable[[], None]) -> None:
         """Run `action` once the outermost transaction has committed and let go of its locks."""
         self._after_commit.append(action)
