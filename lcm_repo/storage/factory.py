@@ -107,7 +107,7 @@ class UnitOfWorkFactory:
         The main thread goes alone: Ctrl-C can stop it anywhere, and must hurt no other thread.
         """
         if (
-            not (self._running and self.backend.serial)
+            not self.backend.serial
             or self.lock.held()
             or self.in_transaction
             or threading.current_thread() is threading.main_thread()
