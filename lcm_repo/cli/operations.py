@@ -13,7 +13,7 @@ from lcm_repo.cli.options import DEFAULT_OWNER, Db, Json, Owner
 from lcm_repo.errors import InvalidInput, SchemaMismatch, StoreCorrupt
 from lcm_repo.records import Diagnosis, Pruned
 
-_SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
+_SECONDS = {"s": 1, "min": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 _CHARACTERS = {"": 1, "k": 10**3, "kb": 10**3, "mb": 10**6, "gb": 10**9}
 _QUANTITY = re.compile(r"([0-9]{1,15}(?:\.[0-9]+)?) ?([a-z]*)")
 _WHY_SPARED = {

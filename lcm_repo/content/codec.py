@@ -84,6 +84,10 @@ class _Walk:
                     raise _UnfitError(f"has a key of type {type(key).__name__}; use strings")
                 key = str.__str__(key)
             self.room -= len(key) + 3
+            if type(item) is str:  # as most are
+                self.room -= len(item) + 2
+                copied[key] = item
+                continue
             try:
                 copied[key] = self.copy(item, depth + 1)
             except _UnfitError as unfit:

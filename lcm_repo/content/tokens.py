@@ -5,6 +5,7 @@ byte-pair tokenizer start a new token: digits, punctuation, capitals, unpronounc
 """
 
 import string
+from functools import lru_cache
 
 from lcm_repo.content.shapes.formats import Body
 from lcm_repo.content.shapes.pieces import Piece, pieces_of, plain_content
@@ -12,6 +13,7 @@ from lcm_repo.content.shapes.pieces import Piece, pieces_of, plain_content
 _MESSAGE_TOKENS = 4
 _IMAGE_TOKENS = 1_600  # providers scale a picture down to about this many
 _LOW_DETAIL_IMAGE_TOKENS = 100
+_LONGEST_REMEMBERED = 200_000
 _FILE_CHARS_PER_TOKEN = 50
 _OPAQUE_CHARS_PER_TOKEN = 4  # encrypted reasoning is charged as the text that it hides
 
@@ -52,9 +54,15 @@ def estimate_text_tokens(text: str) -> int:
     return -(-hundredths // 100)
 
 
+# A long system prompt comes again with each session, and with each window or context.
+_estimate_prompt_tokens = lru_cache(maxsize=8)(estimate_text_tokens)
+
+
 def estimate_tokens(body: Body) -> int:
     """The estimate for a whole message, at least 1. An image costs the same at any size."""
     if (content := plain_content(body)) is not None:
+        if body["role"] == "system" and len(content) < _LONGEST_REMEMBERED:
+            return _MESSAGE_TOKENS + _estimate_prompt_tokens(content)
         return _MESSAGE_TOKENS + estimate_text_tokens(content)
     tokens = _MESSAGE_TOKENS
     texts = []

@@ -68,7 +68,7 @@ def _examine(handle: Handle, upkeep: Upkeep, facts: dict[str, str | int]) -> lis
     try:
         with upkeep.snapshot() as work:
             # Each step's queries can be trusted only if those before it found no damage.
-            findings += check_layout(work)
+            findings += check_layout(upkeep, work)
             if not _has(findings, "damage"):
                 examination = upkeep.examine(work)
                 facts.update(examination.facts)

@@ -8,29 +8,12 @@ from sqlalchemy.schema import CreateIndex
 from lcm_repo.records import Finding
 from lcm_repo.storage.schema import metadata
 from lcm_repo.storage.unit_of_work import UnitOfWork
-from lcm_repo.storage.upkeep import damage
-
-# By dialect, the names of one table's columns and usable indexes.
-_PARTS = {
-    "sqlite": """
-        SELECT name FROM pragma_table_info(:table)
-        UNION ALL SELECT name FROM pragma_index_list(:table)
-    """,
-    "postgresql": """
-        WITH t AS (
-            SELECT to_regclass(quote_ident(%(schema)s) || '.' || quote_ident(%(table)s)) AS oid)
-        SELECT attname FROM t JOIN pg_catalog.pg_attribute ON attrelid = t.oid
-        UNION ALL SELECT relname FROM t JOIN pg_catalog.pg_index ON indrelid = t.oid AND indisvalid
-            JOIN pg_catalog.pg_class c ON c.oid = indexrelid
-    """,
-}
+from lcm_repo.storage.upkeep import Upkeep, damage
 
 
-def check_layout(work: UnitOfWork) -> Iterator[Finding]:
-    query, schema = _PARTS[work.backend.dialect.name], work.backend.schema
+def check_layout(upkeep: Upkeep, work: UnitOfWork) -> Iterator[Finding]:
     for table in metadata.sorted_tables:
-        rows = work.driver.execute(query, {"schema": schema, "table": table.name}).fetchall()
-        parts = {name for (name,) in rows}
+        parts = upkeep.parts_of(work, table.name)
         if not parts:
             yield damage(f"table {table.name} is missing")
         elif lost := [column.name for column in table.columns if column.name not in parts]:

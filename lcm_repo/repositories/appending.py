@@ -16,18 +16,18 @@ from lcm_repo.repositories.message_rows import COLUMNS, IN_SESSION, LIVE, to_mes
 from lcm_repo.repositories.session_rows import Head
 from lcm_repo.storage.handle import Handle
 from lcm_repo.storage.schema import messages
-from lcm_repo.storage.statements import Prepared, among, listed, number, parameters
+from lcm_repo.storage.statements import Prepared, PreparedInsert, among, listed, number, parameters
 from lcm_repo.storage.unit_of_work import UnitOfWork
 
 _c = messages.c
-_insert = insert(messages).values(
-    parameters(
-        *("session_pk", "seq", "role", "tokens", "size", "created_at"),
-        *("key", "body_pk", "metadata", "body"),
+_INSERT = PreparedInsert(
+    insert(messages).values(
+        parameters(
+            *("session_pk", "seq", "role", "tokens", "size", "created_at"),
+            *("key", "body_pk", "metadata", "body"),
+        )
     )
 )
-_INSERT_ONE = Prepared(_insert.returning(_c.id))
-_INSERT_MANY = Prepared(_insert.inline())
 IDS_AFTER = Prepared(select(_c.id).where(IN_SESSION, _c.seq > number("after")).order_by(_c.seq))
 _BY_KEYS = Prepared(
     select(*COLUMNS).where(IN_SESSION, LIVE, _c.key.is_not(None), among(_c.key, "keys"))
@@ -105,9 +105,9 @@ def store(work: UnitOfWork, handle: Handle, head: Head, drafts: Sequence[Draft])
         _row(work, head.pk, seq, each, moment) for seq, each in enumerate(drafts, head.last_seq + 1)
     ]
     if len(rows) == 1:
-        ids = work.column(_INSERT_ONE, **rows[0])
+        ids = [work.insert(_INSERT, **rows[0])]
     else:
-        work.execute_many(_INSERT_MANY, rows)
+        work.execute_many(_INSERT.plain, rows)
         ids = work.column(IDS_AFTER, session_pk=head.pk, after=head.last_seq)
     tokens = sum([each.tokens for each in drafts])
     session_rows.record_change(

@@ -10,7 +10,7 @@ from lcm_repo.errors import InvalidInput
 from lcm_repo.storage.handle import Handle
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
+MICROSECOND = timedelta(microseconds=1)
 
 
 class Unset(enum.Enum):
@@ -40,7 +40,7 @@ def now() -> int:
 
 
 def to_time(stored: int) -> datetime:
-    return EPOCH + timedelta(0, 0, stored)
+    return EPOCH + MICROSECOND * stored
 
 
 def to_optional_time(stored: int | None) -> datetime | None:
@@ -52,7 +52,7 @@ def from_time(moment: object, name: str) -> int:
     if not isinstance(moment, datetime) or moment.utcoffset() is None:
         raise InvalidInput(f"{name} must be a datetime with a time zone, not {moment!r:.80}")
     try:
-        return (moment.astimezone(UTC) - EPOCH) // _MICROSECOND
+        return (moment.astimezone(UTC) - EPOCH) // MICROSECOND
     except OverflowError:
         raise InvalidInput(f"{name} is outside the years 1 to 9999 in UTC") from None
 

@@ -1,14 +1,13 @@
 """Reading messages. Rows are fetched under the lock, and can be decoded after it."""
 
 from collections.abc import Iterable
-from datetime import timedelta
 
 from sqlalchemy import literal_column, select
 
 from lcm_repo.content.codec import decode, decode_object
 from lcm_repo.content.shapes import SYSTEM_ROLES
 from lcm_repo.records import Message
-from lcm_repo.repositories.base import EPOCH
+from lcm_repo.repositories.base import EPOCH, MICROSECOND
 from lcm_repo.repositories.session_rows import ALSO_OWNED, SESSION_PK
 from lcm_repo.storage.documents import BODY
 from lcm_repo.storage.schema import messages, sessions
@@ -90,7 +89,7 @@ def to_messages(rows: Iterable[Row], session_id: str) -> list[Message]:
             pinned_at is not None,
             rewound_at is not None,
             {} if metadata is None else decode(metadata),
-            EPOCH + timedelta(0, 0, time),
+            EPOCH + MICROSECOND * time,
         )
         for message_id, seq, role, body, tokens, key, pinned_at, rewound_at, metadata, time in rows
     ]

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from sqlalchemy import Text, bindparam, func, literal_column, select, update
+from sqlalchemy import Text, bindparam, exists, func, literal_column, select, update
 
 from lcm_repo.errors import Conflict, NotFound
 from lcm_repo.records import SessionInfo
@@ -35,6 +35,9 @@ _DETAILS = ("title", "model", "source", "parent_id", "parent_kind", "metadata")
 
 _HEAD = select(_c.pk, _c.id, _c.revision, _c.last_seq, _c.frontier).where(NAMED)
 _FIND = Prepared(_HEAD)
+_OVERTAKEN = exists().where(
+    _others.c.owner == OWNER, _others.c.activity >= _c.activity, _others.c.pk != _c.pk
+)
 _LOCK = Prepared(_HEAD.with_for_update(key_share=True))
 _INFO = Prepared(INFO.where(NAMED))
 _INSERT = Prepared(
@@ -47,7 +50,7 @@ _INSERT = Prepared(
         **dict.fromkeys(("message_count", "tokens", "revision", "last_seq", "frontier"), 0),
     )
 )
-_CHANGED = Prepared(
+_changed = (
     update(sessions)
     .where(_c.pk == number("session_pk"))
     .values(
@@ -55,11 +58,13 @@ _CHANGED = Prepared(
         tokens=_c.tokens + number("more_tokens"),
         last_seq=number("new_last_seq"),
         revision=_c.revision + 1,
-        activity=_NEXT_ACTIVITY,
         updated_at=number("now"),
         ended_at=None,
     )
 )
+_CHANGED = Prepared(_changed.values(activity=_NEXT_ACTIVITY))
+# The most recent session can keep its `activity`, which spares each commit a page of that index.
+_CHANGED_AGAIN = Prepared(_changed.where(~_OVERTAKEN))
 
 
 class Head(NamedTuple):
@@ -122,14 +127,15 @@ def record_change(
     work: UnitOfWork, head: Head, *, messages: int = 0, tokens: int = 0, last_seq: int = 0
 ) -> None:
     """Account for a change to a locked session's messages, which also makes it live again."""
-    work.execute(
-        _CHANGED,
-        session_pk=head.pk,
-        more_messages=messages,
-        more_tokens=tokens,
-        new_last_seq=max(last_seq, head.last_seq),
-        now=now(),
-    )
+    values = {
+        "session_pk": head.pk,
+        "more_messages": messages,
+        "more_tokens": tokens,
+        "new_last_seq": max(last_seq, head.last_seq),
+        "now": now(),
+    }
+    if not work.execute(_CHANGED_AGAIN, **values):
+        work.execute(_CHANGED, **values)
 
 
 def set_columns(work: UnitOfWork, session_pk: int, **columns: Any) -> None:

@@ -88,6 +88,8 @@ class Backend(Protocol):
 
     name: str
     """For messages. Never holds a password."""
+    has_lastrowid: bool
+    """Whether a cursor knows the key of the row that it inserted."""
     serial: bool
     """Whether there is one connection, which the path lock must guard for a whole transaction."""
     durability: Durability

@@ -81,6 +81,12 @@ class WriteTurns:
     def take(self, deadline: float) -> bool:
         """Wait for a turn. Whatever the outcome, call `give_back` afterwards."""
         self._maybe_held = True
+        if not (self._try(_GATE, 2) or self._queue(deadline)):
+            return False
+        fcntl.lockf(self._descriptor, fcntl.LOCK_UN, 1, _GATE)
+        return True
+
+    def _queue(self, deadline: float) -> bool:
         while not self._try(_GATE):
             if time.monotonic() >= deadline:
                 return False
@@ -91,7 +97,6 @@ class WriteTurns:
                 return False
             time.sleep(pause)
             pause = min(pause * 1.2, _LAST_TURN_POLL)
-        fcntl.lockf(self._descriptor, fcntl.LOCK_UN, 1, _GATE)
         return True
 
     def give_back(self) -> None:
@@ -102,9 +107,9 @@ class WriteTurns:
     def close(self) -> None:
         os.close(self._descriptor)
 
-    def _try(self, byte: int) -> bool:
+    def _try(self, byte: int, count: int = 1) -> bool:
         try:
-            fcntl.lockf(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, byte)
+            fcntl.lockf(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB, count, byte)
         except OSError as error:
             if error.errno in (errno.EAGAIN, errno.EACCES):
                 return False

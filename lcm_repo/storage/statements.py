@@ -56,6 +56,16 @@ class Prepared:
         self.compiled: dict[tuple[str, str | None], Compiled] = {}
 
 
+class PreparedInsert:
+    """An insert of one row whose generated key is wanted. See `UnitOfWork.insert`."""
+
+    __slots__ = ("plain", "returning")
+
+    def __init__(self, statement: Insert) -> None:
+        self.plain = Prepared(statement.inline())
+        self.returning = Prepared(statement.returning(*statement.table.primary_key))
+
+
 class _AmongIntegers(FunctionElement[bool]):
     type = Boolean()
     inherit_cache = True

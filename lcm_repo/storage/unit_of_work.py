@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 from sqlalchemy.sql import ClauseElement
 
 from lcm_repo.storage.backend import Backend, Cursor, Driver
-from lcm_repo.storage.statements import Compiled, Prepared, compile_statement
+from lcm_repo.storage.statements import Compiled, Prepared, PreparedInsert, compile_statement
 
 Row = tuple[Any, ...]
 Statement = Prepared | ClauseElement
@@ -56,6 +56,12 @@ class UnitOfWork:
     def execute(self, statement: Statement, /, **values: Any) -> int:
         """Run a change. Returns how many rows it touched."""
         return self._run(statement, values).rowcount
+
+    def insert(self, statement: PreparedInsert, /, **values: Any) -> int:
+        """Add a row and return its key. Asking the cursor is quicker, where the driver tells."""
+        if self.backend.has_lastrowid:
+            return int(self._run(statement.plain, values).lastrowid)  # type: ignore[attr-defined]
+        return int(self.value(statement.returning, **values))
 
     def execute_many(self, statement: Statement, rows: Iterable[Mapping[str, Any]]) -> None:
         """Run a change once for each set of parameters."""

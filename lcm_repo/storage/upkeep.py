@@ -54,6 +54,9 @@ class Upkeep(Protocol):
     def snapshot(self) -> AbstractContextManager[UnitOfWork]:
         """A read that may last long, and keeps no other user waiting."""
 
+    def parts_of(self, work: UnitOfWork, table: str) -> set[str]:
+        """The names of a table's columns and usable indexes; none if it is missing."""
+
     def examine(self, work: UnitOfWork) -> Examination:
         """Check, within a `snapshot`, what only this kind of database can get wrong."""
 

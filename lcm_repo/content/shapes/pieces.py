@@ -31,6 +31,7 @@ LABEL_FIELDS = frozenset(
 MESSAGE_FIELDS = ("reasoning_content", "reasoning", "content", "refusal")
 
 _EXTRA_FIELDS = frozenset({"name", "tool_call_id", "audio", "additional_kwargs"})
+_RESULT_FIELDS = frozenset({"role", "content", "name", "tool_call_id"})
 _to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, default=str).encode
 
 
@@ -75,6 +76,20 @@ def _plain_calls(body: Body) -> list[tuple[Piece, str]] | None:
     return pieces
 
 
+def _plain_result(body: Body) -> list[tuple[Piece, str]] | None:
+    """As `_plain_calls`, for a Chat message that is only a tool's result as a string."""
+    if body.get("role") != "tool" or not body.keys() <= _RESULT_FIELDS:
+        return None
+    if type(content := body.get("content")) is not str:
+        return None
+    return [(Piece.DATA, content), *_labels(body)]
+
+
+def _labels(message: Body) -> list[tuple[Piece, str]]:
+    labels = message.get("name"), message.get("tool_call_id")
+    return [(Piece.FRAMING, label) for label in labels if label and isinstance(label, str)]
+
+
 def as_text(value: object) -> str:
     """A string as it is, and any other value as JSON."""
     return value if isinstance(value, str) else _to_json(value)
@@ -82,7 +97,7 @@ def as_text(value: object) -> str:
 
 def pieces_of(body: Body) -> Iterable[tuple[Piece, str]]:
     """The pieces of `body`, in reading order."""
-    if pieces := _plain_calls(body):
+    if pieces := _plain_calls(body) or _plain_result(body):
         return pieces
     match shape_of(body):
         case Shape.MESSAGE:
@@ -112,9 +127,7 @@ def _message(message: Body, role: object) -> Pieces:
 
 
 def _message_extras(message: Body) -> Pieces:
-    for field in ("name", "tool_call_id"):
-        if label := string_at(message, field):
-            yield Piece.FRAMING, label
+    yield from _labels(message)
     if audio := object_at(message, "audio"):
         yield Piece.PROSE, string_at(audio, "transcript")
         yield Piece.FILE, string_at(audio, "data")

@@ -58,6 +58,7 @@ class PostgresBackend:
     """One schema of one database."""
 
     serial = False
+    has_lastrowid = False
     dialect: Dialect = _DIALECT
 
     def __init__(self, address: Address) -> None:

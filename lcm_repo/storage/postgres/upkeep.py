@@ -40,6 +40,12 @@ _OLDER_SNAPSHOTS = """
     WHERE age(xmin) > age(%(mark)s::text::xid)
 """
 _POLL = 0.05
+_PARTS = """
+    WITH t AS (SELECT to_regclass(quote_ident(%(schema)s) || '.' || quote_ident(%(table)s)) AS oid)
+    SELECT attname FROM t JOIN pg_catalog.pg_attribute ON attrelid = t.oid
+    UNION ALL SELECT relname FROM t JOIN pg_catalog.pg_index ON indrelid = t.oid AND indisvalid
+        JOIN pg_catalog.pg_class c ON c.oid = indexrelid
+"""
 
 
 class PostgresUpkeep:
@@ -61,6 +67,10 @@ class PostgresUpkeep:
             yield work
             # A query that failed on a broken index is a finding, not a failed transaction.
             work.driver.execute("ROLLBACK TO lcm_snapshot", {})
+
+    def parts_of(self, work: UnitOfWork, table: str) -> set[str]:
+        rows = work.driver.execute(_PARTS, {"schema": work.backend.schema, "table": table})
+        return {name for (name,) in rows.fetchall()}
 
     def examine(self, work: UnitOfWork) -> Examination:
         [(version, fsync)] = work.driver.execute(_SETTINGS, {}).fetchall()

@@ -37,6 +37,7 @@ class SQLiteBackend:
     """A file at a canonical `path`, or a private database in memory if that is `None`."""
 
     serial = True
+    has_lastrowid = True
     schema: str | None = None
     dialect: Dialect = _DIALECT
 

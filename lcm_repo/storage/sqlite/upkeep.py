@@ -72,6 +72,13 @@ class SQLiteUpkeep:
             finally:
                 connection.rollback()
 
+    def parts_of(self, work: UnitOfWork, table: str) -> set[str]:
+        query = (
+            "SELECT name FROM pragma_table_info(:table) "
+            "UNION ALL SELECT name FROM pragma_index_list(:table)"
+        )
+        return {name for (name,) in work.driver.execute(query, {"table": table}).fetchall()}
+
     def examine(self, work: UnitOfWork) -> Examination:
         connection, path = cast(sqlite3.Connection, work.driver), self._backend.path
         facts: dict[str, str | int] = {
