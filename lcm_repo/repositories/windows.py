@@ -1,7 +1,6 @@
 """Choosing the messages that a model is sent."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -15,15 +14,14 @@ from lcm_repo.repositories.base import count_tokens
 from lcm_repo.repositories.message_rows import IN_SESSION, LIVE, to_messages
 from lcm_repo.repositories.session_rows import Head
 from lcm_repo.storage.handle import Handle
-from lcm_repo.storage.schema import messages
+from lcm_repo.storage.schema import messages, sessions
 from lcm_repo.storage.statements import MAX_INTEGER, Prepared
 from lcm_repo.storage.unit_of_work import Row, UnitOfWork
 
 Body = dict[str, Any]
 Exchange = Sequence[Message]
 
-_FIRST_REACH = 64
-
+_SIZE = Prepared(select(sessions.c.message_count, sessions.c.tokens).where(session_rows.NAMED))
 # Unordered, so that the planner has no reason to prefer the index of all messages.
 _PINNED = Prepared(
     select(messages.c.seq).where(IN_SESSION, messages.c.pinned_at.is_not(None), LIVE)
@@ -121,13 +119,15 @@ def _opener(work: UnitOfWork, message: Message) -> list[Message]:
 def window(handle: Handle, session_id: str, limits: Limits, *, start_on_user: bool) -> list[Body]:
     """Read ever further back until the limits are reached. Tokens are counted outside the lock."""
     chooser = _Chooser(handle, limits, start_on_user)
-    reach = min(limits.messages + 8, _FIRST_REACH)
-    if limits.tokens == MAX_INTEGER:
-        reach = min(limits.messages + 8, MAX_INTEGER)
+    reach = 0
+
+    def read(work: UnitOfWork) -> _Snapshot:
+        nonlocal reach
+        reach = reach * 2 or _first_reach(work, session_id, limits)
+        return _snapshot(work, session_id, reach, start_on_user)
+
     while True:
-        kept, rows = handle.read(
-            partial(_snapshot, session_id=session_id, reach=reach, start_on_user=start_on_user)
-        )
+        kept, rows = handle.read(read)
         run = to_messages(rows, session_id)
         whole = len(rows) < reach
         chosen, full = chooser.choose(
@@ -135,7 +135,13 @@ def window(handle: Handle, session_id: str, limits: Limits, *, start_on_user: bo
         )
         if whole or full:
             return [chosen[seq] for seq in sorted(chosen)]
-        reach *= 3
+
+
+def _first_reach(work: UnitOfWork, session_id: str, limits: Limits) -> int:
+    """A little more than is likely to fit, going by the session's average message."""
+    count, tokens = work.row(_SIZE, session_id=session_id) or (0, 0)
+    likely = limits.tokens * count * 5 // (4 * max(tokens, 1))
+    return int(min(limits.messages, likely, count)) + 8
 
 
 class _Chooser:

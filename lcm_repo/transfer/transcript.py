@@ -8,8 +8,8 @@ from lcm_repo.content.codec import encode_object
 from lcm_repo.errors import InvalidInput
 
 # Past this a transcript waits on disk, and is stored in several transactions.
-STEP_CHARS = 1024 * 1024
-STEP_MESSAGES = 500
+STEP_CHARS = 256 * 1024
+STEP_MESSAGES = 100
 
 
 class Transcript:

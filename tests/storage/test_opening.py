@@ -177,7 +177,8 @@ def test_opening_a_current_file_writes_nothing_and_loads_little(path):
         import sys, lcm_repo
         with lcm_repo.open(sys.argv[1]) as store:
             store.sessions.recent()
-        print(*{"alembic", "typer", "rich", "psycopg"} & set(sys.modules))
+        unwanted = {"alembic", "typer", "rich", "psycopg", "sqlalchemy.dialects.postgresql"}
+        print(*unwanted & set(sys.modules))
         """,
         path,
     )

@@ -3,7 +3,6 @@
 from typing import Any
 
 from sqlalchemy import BigInteger, Column, ForeignKey, Integer, MetaData, text
-from sqlalchemy.sql.elements import TextClause
 
 VERSION_TABLE = "lcm_alembic_version"
 # The owner of sessions that are deleted, and whose rows are yet to go. No handle can have it.
@@ -37,5 +36,12 @@ def belongs_to(name: str, target: str, *, primary_key: bool = False) -> Column[i
 
 def only_where(condition: str) -> dict[str, Any]:
     """The arguments that make an `Index` partial on every backend."""
-    clause: TextClause = text(condition)
-    return {"sqlite_where": clause, "postgresql_where": clause}
+    return {"sqlite_where": text(condition)}
+
+
+def declare_for_postgresql() -> None:
+    """Finish `only_where`. Naming a dialect imports it, which a user of SQLite would wait for."""
+    for table in metadata.tables.values():
+        for index in table.indexes:
+            if (condition := index.dialect_kwargs.get("sqlite_where")) is not None:
+                index.dialect_kwargs["postgresql_where"] = condition
