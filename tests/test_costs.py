@@ -116,3 +116,20 @@ def test_statement_counts_include_begin_and_commit(path, call, most):
         store._handle.backend.raw.set_trace_callback(statements.append)
         call(store)
         assert len([each for each in statements if not each.startswith("PRAGMA busy")]) == most
+
+
+def test_the_index_is_merged_as_it_grows():
+    with lcm_repo.open(":memory:") as store:
+        for batch in range(30):
+            store.messages.extend("s", [user(f"fare b{batch}n{n}") for n in range(256)])
+        segments = "SELECT count(DISTINCT segid) FROM lcm_search_idx"
+        assert store._handle.backend.raw.execute(segments).fetchone()[0] <= 8
+
+
+def test_appending_to_the_most_recent_session_writes_four_pages(path):
+    with lcm_repo.open(path) as store:
+        store.messages.extend("s", talk(2))
+        wal = path.with_name(f"{path.name}-wal")
+        before = wal.stat().st_size
+        store.messages.append("s", user("a"))
+        assert (wal.stat().st_size - before) // 4_096 == 4

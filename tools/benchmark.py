@@ -32,7 +32,8 @@ def main() -> None:
     )
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
         if options.scale:
-            scale.report(Path(folder), conversations, sorted(options.scale), options.postgres)
+            sizes = sorted(options.scale)
+            scale.report(Path(folder), conversations, sizes, options.rounds, options.postgres)
             return
         results = comparison.report(Path(folder), conversations, options.rounds, options.only)
     if options.chart:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
+from msgspec.structs import astuple
 from sqlalchemy import delete, exists, func, select, tuple_
 
 from lcm_repo.errors import InvalidInput
@@ -59,7 +61,8 @@ _OLD_RESPONSES = Prepared(select(responses.c.pk).where(*_OLD))
 _DELETE_RESPONSES = Prepared(delete(responses).where(among(responses.c.pk, "pks"), *_OLD))
 
 
-class _Standing(NamedTuple):
+# There is one of each for every session, and a full garbage collection would stop all threads.
+class _Standing(Struct, frozen=True, gc=False):
     """All that decides a session's fate. If any of it changes meanwhile, the session stays."""
 
     pk: int
@@ -72,11 +75,11 @@ class _Standing(NamedTuple):
     current: bool
 
 
-class _Measured(NamedTuple):
+class _Measured(Struct, frozen=True, gc=False):
     standing: _Standing
     messages: int
     size: int
-    carried_into: list[int]
+    carried_into: tuple[int, ...]
 
 
 class _Policy(NamedTuple):
@@ -165,7 +168,7 @@ def _measure(handle: Handle, policy: _Policy) -> list[_Measured]:
         def run(work: UnitOfWork) -> _Measured:
             [(count, size)] = work.rows(_SIZE, session_pk=session.pk)
             holders = work.column(_CARRIED_INTO, session_pk=session.pk)
-            return _Measured(session, count, int(size or 0), holders)
+            return _Measured(session, count, int(size or 0), tuple(holders))
 
         return handle.read(run)
 
@@ -219,7 +222,7 @@ def _delete(handle: Handle, doomed: list[_Measured], spared: dict[str, Reason]) 
         head = session_rows.lock(work, session.id)
         if head is None:
             return True
-        if work.row(_ONE_SESSION, session_pk=head.pk) != session:
+        if work.row(_ONE_SESSION, session_pk=head.pk) != astuple(session):
             spared[session.id] = "changed"
         elif work.row(_CARRIED_INTO, session_pk=head.pk):
             spared[session.id] = "carried"

@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from lcm_repo.content.query import Entry
 from lcm_repo.repositories import indexing, session_rows
-from lcm_repo.repositories.message_rows import ANYWHERE, LIVE
+from lcm_repo.repositories.message_rows import ANYWHERE, IN_SESSION, LIVE
 from lcm_repo.repositories.session_rows import OWNED
 from lcm_repo.storage.backend import IndexUnusableError
 from lcm_repo.storage.handle import Handle
@@ -22,10 +22,13 @@ BAND = 100  # whole messages fetched in one step
 _FIRST_LOOKUPS = 4
 # A backlog this short is quicker to scan than to commit to the index.
 _SHORT_BACKLOG = 16
+# A session this short is quicker to scan than to pick out of a large index.
+_SHORT_SESSION = 48
 
 _c = messages.c
 # Adding 0 keeps the planner on the few ids that are asked for, not on the whole session.
 _IN_SESSION = _c.session_pk + 0 == number("session_pk")
+_SESSION_IDS = Prepared(select(_c.id).where(IN_SESSION).order_by(_c.seq.desc()))
 _SHORTEST_FIRST = Prepared(select(_c.id).where(among(_c.id, "ids")).order_by(_c.size, _c.id.desc()))
 
 
@@ -69,7 +72,7 @@ class Steps:
         self._session_pk: int | None = None
         self._indexed_through = 0
         self._first_unindexed: list[int] = []
-        self._first_indexed: list[list[int]] = []
+        self._first_indexed: list[list[int]] = [[] for _ in lookups]
         self._rows: dict[int, Row | None] = {}  # the last that were fetched
 
     def start(self, *, indexed: bool) -> bool:
@@ -88,6 +91,9 @@ class Steps:
                 self._session_pk = None
                 return True
             self._session_pk = head.pk
+            if head.last_seq <= _SHORT_SESSION:
+                self._take_whole_session(work)
+                return True
         through, backlog = self._index.coverage(work) if indexed else (0, MAX_INTEGER)
         if may_index and backlog > _SHORT_BACKLOG:
             return False
@@ -100,6 +106,10 @@ class Steps:
         if 0 < len(ids := set(self._first_unindexed).union(*self._first_indexed)) <= BAND:
             self._fetch(work, list(ids))
         return True
+
+    def _take_whole_session(self, work: UnitOfWork) -> None:
+        self._first_unindexed = work.column(_SESSION_IDS, session_pk=self._session_pk)
+        self._fetch(work, self._first_unindexed)
 
     def unindexed(self) -> Iterator[int]:
         """The ids in scope that the index has not reached, newest first."""

@@ -201,3 +201,19 @@ def test_substring_reads_past_what_is_indexed(store):
     assert len(store.messages.search("opening")) == 1
     assert store.messages.search("closing") == []
     assert len(store.messages.search("closing", mode="substring")) == 1
+
+
+@pytest.mark.parametrize("padding", [0, 300], ids=["short", "long"])
+def test_a_search_in_a_session_finds_all_of_its_matches_and_no_others(store, padding):
+    store.messages.extend("other", [user("fare refund")] * 3)
+    said = [user("fare"), *[user("padding")] * padding, user("fare refund"), user("fare undone")]
+    store.messages.extend("s", said)
+    store.messages.pop("s")
+
+    def found(query, mode):
+        hits = store.messages.search(query, session_id="s", mode=mode, order="newest")
+        return [hit.message.text for hit in hits]
+
+    assert found("fare refund", "all") == ["fare refund"]
+    assert found("a b c d e fare refund", "any") == ["fare refund", "fare"]
+    assert found("are", "substring") == ["fare refund", "fare"]

@@ -1,6 +1,7 @@
 """What each operation costs as one database grows, and what the long operations hold up."""
 
 import os
+import statistics
 import subprocess
 import sys
 import time
@@ -15,48 +16,48 @@ from unittest.mock import patch
 import lcm_repo
 from benchmarks import corpus
 from benchmarks.corpus import Body, Conversation
-from benchmarks.timing import duration, median_seconds, print_header, print_row
+from benchmarks.timing import duration, mean_seconds, median_seconds, print_header, print_row
 from lcm_repo.cli import main
 from lcm_repo.storage.path_lock import PathLock
 
-_SESSION_LENGTH = 20
-_LONG_SHARE = 0.015
 _RARE_WORD = "zeppelin"
 _COMMAND = (sys.executable, "-m", "lcm_repo")
 
 
-class _Growing:
-    """Sessions of 20 messages, one long session with 1.5% of all, and a small second owner."""
+class _Database:
+    """Sessions of about 20 messages, a long one with 1.5% of all, and a small second owner."""
 
-    def __init__(self, target: str, conversations: list[Conversation]) -> None:
-        self._target = target
+    def __init__(self, target: str, conversations: list[Conversation], size: int) -> None:
+        self.target = target
         bodies = chain.from_iterable(corpus.endless(conversations))
         self._turns = (body for body in bodies if body.get("role") != "system")
-        self._sessions = self._long = 0
-        with lcm_repo.open(target) as store, store.clone(owner="small") as small:
-            store.messages.extend("rare", [{"role": "user", "content": f"A {_RARE_WORD}!"}] * 5)
-            small.messages.extend("only", self._take(500))
+        with lcm_repo.open(target, durability="normal") as store:
+            self._fill(store, size)
 
     def _take(self, count: int) -> list[Body]:
         return list(islice(self._turns, count))
 
-    def grow_to(self, size: int) -> None:
-        with lcm_repo.open(self._target, durability="normal") as store:
-            while (stored := self._sessions * _SESSION_LENGTH + self._long) < size:
-                with store.transaction():
-                    for number in range(self._sessions, self._sessions + 50):
-                        store.messages.extend(f"session-{number}", self._take(_SESSION_LENGTH))
-                    self._sessions += 50
-                    more = max(1, int((stored + 1_000) * _LONG_SHARE) - self._long)
-                    self._long += len(store.messages.extend("long", self._take(more)))
-            store.messages.search(_RARE_WORD)
-
-    def measure(self) -> dict[str, float]:
-        timings = {"open": median_seconds(lambda: lcm_repo.open(self._target).close(), 5)}
-        with lcm_repo.LCMEngine(self._target, max_tokens=8_000) as engine:
-            store, messages = engine.store, engine.store.messages
+    def _fill(self, store: lcm_repo.Store, size: int) -> None:
+        extend = store.messages.extend
+        extend("rare", [{"role": "user", "content": f"A {_RARE_WORD}!"}] * 5)
+        with store.clone(owner="small") as small:
+            small.messages.extend("only", self._take(500))
+        for thousand in range(size // 1_000):
+            with store.transaction():
+                for number in range(thousand * 50, thousand * 50 + 50):
+                    extend(f"session-{number}", self._take(20 if number % 10 else 17))
+                extend("long", self._take(15))
+        with lcm_repo.LCMEngine(store, max_tokens=8_000) as engine:
             engine.start_session("long")
             engine.context()
+        store.messages.search(_RARE_WORD)
+
+    def measure(self) -> dict[str, float]:
+        """One round. Nothing else has the database open, so `open` makes a new connection."""
+        timings = {"open": mean_seconds(lambda: lcm_repo.open(self.target).close(), 5)}
+        with lcm_repo.LCMEngine(self.target, max_tokens=8_000) as engine:
+            store, messages = engine.store, engine.store.messages
+            engine.start_session("long")
             with store.clone(owner="small") as small:
                 actions: dict[str, Callable[[], object]] = {
                     "tail of 50": lambda: messages.tail("long", 50),
@@ -68,9 +69,9 @@ class _Growing:
                     "search for the commonest word": lambda: messages.search("the"),
                     "`context()`": engine.context,
                 }
-                timings.update((name, median_seconds(act, 10)) for name, act in actions.items())
-            timings["append"] = median_seconds(
-                lambda: messages.append("session-0", next(self._turns)), 256, rounds=5
+                timings.update((name, median_seconds(act, 3)) for name, act in actions.items())
+            timings["append"] = mean_seconds(
+                lambda: messages.append("session-0", next(self._turns)), 256
             )
         return timings
 
@@ -144,20 +145,29 @@ def _start_up() -> None:
 
 
 def report(
-    folder: Path, conversations: list[Conversation], sizes: list[int], postgres: str | None
+    folder: Path,
+    conversations: list[Conversation],
+    sizes: list[int],
+    rounds: int,
+    postgres: str | None,
 ) -> None:
-    """Print Markdown tables."""
-    target = postgres or str(folder / "growing.db")
-    database = _Growing(target, conversations)
-    columns = []
-    for size in sizes:
-        database.grow_to(size)
-        columns.append(database.measure())
+    """Print Markdown tables. The sizes take turns within each round, so noise hits all alike."""
+
+    def target(size: int) -> str:
+        if postgres:
+            return f"{postgres}{'&' if '?' in postgres else '?'}schema=size_{size}"
+        return str(folder / f"{size}.db")
+
+    databases = [_Database(target(size), conversations, size) for size in sizes]
+    measured = [[each.measure() for each in databases] for _ in range(rounds)]
     print_header("Messages stored", *(f"{size:,}" for size in sizes), "Growth")
-    for name in columns[0]:
-        timings = [column[name] for column in columns]
-        print_row(name, *map(duration, timings), f"{timings[-1] / timings[0]:.1f}×")
+    for name in measured[0][0]:
+        by_round = [[timings[name] for timings in each] for each in measured]
+        medians = map(statistics.median, zip(*by_round, strict=True))
+        growth = statistics.median(each[-1] / each[0] for each in by_round)
+        print_row(name, *map(duration, medians), f"{growth:.1f}×")
     if not postgres:
         print()
-        _long_work(folder, target, columns[-1]["append"])
+        append = statistics.median(each[-1]["append"] for each in measured)
+        _long_work(folder, databases[-1].target, append)
         _start_up()

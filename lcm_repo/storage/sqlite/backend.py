@@ -28,6 +28,7 @@ log = logging.getLogger("lcm_repo")
 
 LOCK_SUFFIX = "-lock"
 _WAL_BYTES_KEPT = 16 * 1024 * 1024
+_CHECKPOINT_PAGES = 500  # half of the default, since other threads wait for a checkpoint
 _CACHE_KIB = 16 * 1024
 _BUSY_STEP_MS = 25
 _DIALECT = sqlite.dialect(paramstyle="named")
@@ -103,6 +104,7 @@ class SQLiteBackend:
             raw.execute("PRAGMA fullfsync = ON")  # macOS's plain fsync stops at the drive's cache
             raw.execute("PRAGMA foreign_keys = ON")
             raw.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+            raw.execute(f"PRAGMA wal_autocheckpoint = {_CHECKPOINT_PAGES}").fetchall()
             raw.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES_KEPT}")
         except BaseException:
             raw.really_close()

@@ -32,6 +32,12 @@ _DROP = text(f"DROP TABLE IF EXISTS {TABLE}")
 _ADD = Prepared(text(f"INSERT INTO {TABLE} (rowid, words) VALUES (:id, :words)"))
 # FTS5 writes out at a savepoint. Left to the commit, its damage would look like the file's.
 _FLUSH = Prepared(text("SAVEPOINT lcm_index"))
+_CHANGES = Prepared(text("SELECT total_changes()"))
+_COMMAND = Prepared(text(f"INSERT INTO {TABLE} ({TABLE}, rank) VALUES (:command, :value)"))
+# FTS5 would merge its segments in bursts that hold up every writer. Each step does a share instead:
+# enough pages for what it wrote to pass through every level.
+_SETTINGS = {"automerge": 0, "crisismerge": 32}
+_MERGED_PER_CHANGE = 3
 _MATCH = Prepared(
     text(
         f"SELECT rowid FROM {TABLE} WHERE {TABLE} MATCH :words AND rowid <= :through "
@@ -136,8 +142,11 @@ class FullTextIndex:
             return False
         rows = [{"id": each.id, "words": _words(each)} for each in documents]
         with _index_errors():
+            before = work.value(_CHANGES) + len(rows)
             work.execute_many(_ADD, rows)
             work.execute(_FLUSH)
+            pages = _MERGED_PER_CHANGE * max(work.value(_CHANGES) - before, 1)
+            work.execute(_COMMAND, command="merge", value=pages)
         work.execute(_ADVANCE, indexed_through=documents[-1].id)
         return bool(work.value(NEWEST_ID) > documents[-1].id)
 
@@ -149,5 +158,7 @@ class FullTextIndex:
             _drop_by_force(work)
         with _index_errors():
             work.execute(_CREATE)
+            for setting, value in _SETTINGS.items():
+                work.execute(_COMMAND, command=setting, value=value)
         work.execute(delete(index_state))
         work.execute(insert(index_state).values(version=INDEX_VERSION, indexed_through=0))
