@@ -21,6 +21,7 @@ _INTEGER_BOUND = 10**MAX_DIGITS
 _WORTH_REMEMBERING = 1_000
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder().decode
+_decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 class _UnfitError(Exception):
@@ -183,7 +184,7 @@ def decode(text: str) -> Any:
 def decode_object(text: str) -> dict[str, Any]:
     """As `decode`, for a value that was stored as a JSON object."""
     try:
-        value = _decode(text)
+        return _decode_object(text)
     except (ValueError, TypeError, RecursionError, msgspec.DecodeError):
         value = decode(text)
     if type(value) is not dict:
