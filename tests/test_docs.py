@@ -53,3 +53,17 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_every_guarantee_names_tests_that_exist():
+    page = (ROOT / "docs" / "guarantees.md").read_text()
+    named = re.findall(r"\[`(test_\w+)`\]\(([^)]+)\)", page)
+    assert len(named) > 30
+    assert [
+        test for test, file in named if f"def {test}(" not in (ROOT / "docs" / file).read_text()
+    ] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []

@@ -1,0 +1,867 @@
+SET statement_timeout = 0;
+SET lock_timeout = 0;
+SET idle_in_transaction_session_timeout = 0;
+SET client_encoding = 'UTF8';
+SET standard_conforming_strings = on;
+SELECT pg_catalog.set_config('search_path', '', false);
+SET check_function_bodies = false;
+SET xmloption = content;
+SET client_min_messages = warning;
+SET row_security = off;
+CREATE FUNCTION public.lcm_search_forget() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $_$
+    BEGIN
+        EXECUTE format('DELETE FROM %I.lcm_search WHERE id = ANY ($1)', TG_TABLE_SCHEMA)
+            USING ARRAY(SELECT id FROM gone);
+        RETURN NULL;
+    EXCEPTION WHEN syntax_error_or_access_rule_violation OR system_error OR internal_error THEN
+        RAISE WARNING 'lcm_search needs rebuilding: %', SQLERRM;
+        RETURN NULL;
+    END $_$;
+SET default_tablespace = '';
+SET default_table_access_method = heap;
+CREATE TABLE public.lcm_alembic_version (
+    version_num character varying(32) NOT NULL
+);
+CREATE TABLE public.lcm_assertions (
+    id bigint NOT NULL,
+    extraction_pk bigint NOT NULL,
+    owner text NOT NULL,
+    subject text NOT NULL,
+    predicate text NOT NULL,
+    scope text,
+    kind text NOT NULL,
+    polarity text NOT NULL,
+    confidence double precision NOT NULL,
+    strength double precision,
+    event_at bigint,
+    valid_from bigint,
+    valid_to bigint,
+    start integer NOT NULL,
+    quote text NOT NULL,
+    text text,
+    value text NOT NULL
+);
+ALTER TABLE ONLY public.lcm_assertions ALTER COLUMN quote SET STATISTICS 0;
+ALTER TABLE ONLY public.lcm_assertions ALTER COLUMN text SET STATISTICS 0;
+ALTER TABLE ONLY public.lcm_assertions ALTER COLUMN value SET STATISTICS 0;
+CREATE SEQUENCE public.lcm_assertions_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.lcm_assertions_id_seq OWNED BY public.lcm_assertions.id;
+CREATE TABLE public.lcm_bodies (
+    pk bigint NOT NULL,
+    checksum bigint NOT NULL,
+    body text NOT NULL
+);
+ALTER TABLE ONLY public.lcm_bodies ALTER COLUMN body SET STATISTICS 0;
+CREATE SEQUENCE public.lcm_bodies_pk_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.lcm_bodies_pk_seq OWNED BY public.lcm_bodies.pk;
+CREATE TABLE public.lcm_conversation_sessions (
+    session_pk bigint NOT NULL,
+    conversation_pk bigint NOT NULL,
+    "position" integer NOT NULL,
+    finalized_at bigint
+);
+CREATE TABLE public.lcm_conversations (
+    pk bigint NOT NULL,
+    owner text NOT NULL,
+    id text NOT NULL,
+    created_at bigint NOT NULL,
+    reset_at bigint
+);
+CREATE SEQUENCE public.lcm_conversations_pk_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.lcm_conversations_pk_seq OWNED BY public.lcm_conversations.pk;
+CREATE TABLE public.lcm_debts (
+    conversation_pk bigint NOT NULL,
+    kind text NOT NULL,
+    amount bigint NOT NULL,
+    recorded_at bigint NOT NULL
+);
+CREATE TABLE public.lcm_extractions (
+    pk bigint NOT NULL,
+    message_id bigint NOT NULL,
+    version text NOT NULL,
+    digest text NOT NULL,
+    created_at bigint NOT NULL,
+    invalidated_at bigint,
+    invalidation_reason text
+);
+CREATE SEQUENCE public.lcm_extractions_pk_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.lcm_extractions_pk_seq OWNED BY public.lcm_extractions.pk;
+CREATE TABLE public.lcm_index_state (
+    version integer NOT NULL,
+    indexed_through bigint NOT NULL
+);
+CREATE TABLE public.lcm_message_copies (
+    message_id bigint NOT NULL,
+    original_id bigint NOT NULL
+);
+CREATE TABLE public.lcm_messages (
+    id bigint NOT NULL,
+    session_pk bigint NOT NULL,
+    seq bigint NOT NULL,
+    role text NOT NULL,
+    tokens bigint NOT NULL,
+    size integer NOT NULL,
+    created_at bigint NOT NULL,
+    pinned_at bigint,
+    rewound_at bigint,
+    key text,
+    body_pk bigint,
+    metadata text,
+    body text,
+    CONSTRAINT lcm_messages_one_body_ck CHECK (((body IS NULL) <> (body_pk IS NULL)))
+);
+ALTER TABLE ONLY public.lcm_messages ALTER COLUMN metadata SET STATISTICS 0;
+ALTER TABLE ONLY public.lcm_messages ALTER COLUMN body SET STATISTICS 0;
+CREATE SEQUENCE public.lcm_messages_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.lcm_messages_id_seq OWNED BY public.lcm_messages.id;
+CREATE TABLE public.lcm_relations (
+    id bigint NOT NULL,
+    extraction_pk bigint NOT NULL,
+    source_id bigint NOT NULL,
+    target_id bigint NOT NULL,
+    kind text NOT NULL,
+    confidence double precision NOT NULL,
+    start integer NOT NULL,
+    quote text NOT NULL
+);
+ALTER TABLE ONLY public.lcm_relations ALTER COLUMN quote SET STATISTICS 0;
+CREATE SEQUENCE public.lcm_relations_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.lcm_relations_id_seq OWNED BY public.lcm_relations.id;
+CREATE TABLE public.lcm_response_names (
+    owner text NOT NULL,
+    name text NOT NULL,
+    response_pk bigint NOT NULL
+);
+CREATE TABLE public.lcm_responses (
+    pk bigint NOT NULL,
+    owner text NOT NULL,
+    id text NOT NULL,
+    activity bigint NOT NULL,
+    updated_at bigint NOT NULL,
+    data text NOT NULL
+);
+ALTER TABLE ONLY public.lcm_responses ALTER COLUMN data SET STATISTICS 0;
+CREATE SEQUENCE public.lcm_responses_pk_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.lcm_responses_pk_seq OWNED BY public.lcm_responses.pk;
+CREATE TABLE public.lcm_search (
+    id bigint NOT NULL,
+    words tsvector NOT NULL
+);
+ALTER TABLE ONLY public.lcm_search ALTER COLUMN words SET STATISTICS 0;
+CREATE TABLE public.lcm_sessions (
+    pk bigint NOT NULL,
+    owner text NOT NULL,
+    id text NOT NULL,
+    message_count bigint NOT NULL,
+    tokens bigint NOT NULL,
+    revision bigint NOT NULL,
+    last_seq bigint NOT NULL,
+    frontier bigint NOT NULL,
+    activity bigint NOT NULL,
+    created_at bigint NOT NULL,
+    updated_at bigint NOT NULL,
+    ended_at bigint,
+    archived_at bigint,
+    parent_id text,
+    parent_kind text,
+    title text,
+    model text,
+    source text,
+    usage text,
+    metadata text
+);
+ALTER TABLE ONLY public.lcm_sessions ALTER COLUMN title SET STATISTICS 0;
+ALTER TABLE ONLY public.lcm_sessions ALTER COLUMN metadata SET STATISTICS 0;
+CREATE SEQUENCE public.lcm_sessions_pk_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.lcm_sessions_pk_seq OWNED BY public.lcm_sessions.pk;
+CREATE TABLE public.lcm_summaries (
+    id bigint NOT NULL,
+    session_pk bigint NOT NULL,
+    depth integer NOT NULL,
+    tokens bigint NOT NULL,
+    first_seq bigint NOT NULL,
+    last_seq bigint NOT NULL,
+    "position" bigint NOT NULL,
+    created_at bigint NOT NULL,
+    metadata text,
+    text text NOT NULL
+);
+ALTER TABLE ONLY public.lcm_summaries ALTER COLUMN metadata SET STATISTICS 0;
+ALTER TABLE ONLY public.lcm_summaries ALTER COLUMN text SET STATISTICS 0;
+CREATE SEQUENCE public.lcm_summaries_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.lcm_summaries_id_seq OWNED BY public.lcm_summaries.id;
+CREATE TABLE public.lcm_summary_messages (
+    message_id bigint NOT NULL,
+    summary_id bigint NOT NULL
+);
+CREATE TABLE public.lcm_summary_places (
+    summary_id bigint NOT NULL,
+    session_pk bigint NOT NULL,
+    parent_id bigint
+);
+CREATE TABLE public.lcm_view_citations (
+    view_id bigint NOT NULL,
+    "position" integer NOT NULL,
+    message_id bigint NOT NULL,
+    assertion_id bigint,
+    start integer NOT NULL,
+    quote text NOT NULL
+);
+ALTER TABLE ONLY public.lcm_view_citations ALTER COLUMN quote SET STATISTICS 0;
+CREATE TABLE public.lcm_view_marks (
+    view_id bigint NOT NULL,
+    session_pk bigint NOT NULL,
+    last_seq bigint NOT NULL,
+    message_count bigint NOT NULL
+);
+CREATE TABLE public.lcm_views (
+    id bigint NOT NULL,
+    owner text NOT NULL,
+    digest text NOT NULL,
+    state text NOT NULL,
+    session_pk bigint,
+    conversation_pk bigint,
+    created_at bigint NOT NULL,
+    expires_at bigint NOT NULL,
+    undermined_at bigint,
+    data text,
+    CONSTRAINT lcm_views_state_ck CHECK ((state = ANY (ARRAY['building'::text, 'failed'::text, 'partial'::text, 'complete'::text])))
+);
+ALTER TABLE ONLY public.lcm_views ALTER COLUMN data SET STATISTICS 0;
+CREATE SEQUENCE public.lcm_views_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.lcm_views_id_seq OWNED BY public.lcm_views.id;
+ALTER TABLE ONLY public.lcm_assertions ALTER COLUMN id SET DEFAULT nextval('public.lcm_assertions_id_seq'::regclass);
+ALTER TABLE ONLY public.lcm_bodies ALTER COLUMN pk SET DEFAULT nextval('public.lcm_bodies_pk_seq'::regclass);
+ALTER TABLE ONLY public.lcm_conversations ALTER COLUMN pk SET DEFAULT nextval('public.lcm_conversations_pk_seq'::regclass);
+ALTER TABLE ONLY public.lcm_extractions ALTER COLUMN pk SET DEFAULT nextval('public.lcm_extractions_pk_seq'::regclass);
+ALTER TABLE ONLY public.lcm_messages ALTER COLUMN id SET DEFAULT nextval('public.lcm_messages_id_seq'::regclass);
+ALTER TABLE ONLY public.lcm_relations ALTER COLUMN id SET DEFAULT nextval('public.lcm_relations_id_seq'::regclass);
+ALTER TABLE ONLY public.lcm_responses ALTER COLUMN pk SET DEFAULT nextval('public.lcm_responses_pk_seq'::regclass);
+ALTER TABLE ONLY public.lcm_sessions ALTER COLUMN pk SET DEFAULT nextval('public.lcm_sessions_pk_seq'::regclass);
+ALTER TABLE ONLY public.lcm_summaries ALTER COLUMN id SET DEFAULT nextval('public.lcm_summaries_id_seq'::regclass);
+ALTER TABLE ONLY public.lcm_views ALTER COLUMN id SET DEFAULT nextval('public.lcm_views_id_seq'::regclass);
+INSERT INTO public.lcm_alembic_version VALUES ('0001');
+INSERT INTO public.lcm_assertions VALUES (1, 1, 'alice', 'user', 'city', NULL, 'fact', 'positive', 1, 0.3, NULL, -62135596800000000, NULL, 10, '"Oslo"', '"nul\u0000 lone\ud800    東京"', '"Oslo"');
+INSERT INTO public.lcm_assertions VALUES (2, 2, 'alice', 'user', 'city', NULL, 'fact', 'positive', 0.1, NULL, NULL, NULL, NULL, 10, '"Rome"', NULL, '"Rome"');
+INSERT INTO public.lcm_assertions VALUES (3, 2, 'alice', 'user', 'mood', 's', 'fact', 'positive', 1, NULL, NULL, NULL, NULL, 0, '"I"', NULL, 'null');
+INSERT INTO public.lcm_assertions VALUES (4, 4, 'alice', 'user', 'city', NULL, 'fact', 'positive', 1, NULL, NULL, NULL, NULL, 10, '"Lima"', NULL, '"Lima"');
+INSERT INTO public.lcm_assertions VALUES (5, 5, 'alice', 'user', 'city', NULL, 'fact', 'positive', 1, NULL, NULL, NULL, NULL, 10, '"Pune"', NULL, '"Pune"');
+INSERT INTO public.lcm_assertions VALUES (6, 6, 'alice', 'user', 'city', NULL, 'fact', 'positive', 1, NULL, NULL, NULL, NULL, 10, '"Kiev"', NULL, '"Kiev"');
+INSERT INTO public.lcm_assertions VALUES (7, 7, 'alice', 'user', 'city', NULL, 'fact', 'positive', 1, NULL, NULL, NULL, NULL, 10, '"Cork"', NULL, '"Cork"');
+INSERT INTO public.lcm_assertions VALUES (8, 8, 'alice', 'user', 'city', NULL, 'fact', 'positive', 0.5, NULL, NULL, NULL, NULL, 10, '"Pune"', NULL, '"Pune"');
+INSERT INTO public.lcm_assertions VALUES (9, 9, 'bob  ', 'user', 'city', NULL, 'fact', 'positive', 1, 0.3, NULL, -62135596800000000, NULL, 10, '"Oslo"', '"nul\u0000 lone\ud800    東京"', '"Oslo"');
+INSERT INTO public.lcm_assertions VALUES (10, 10, 'bob  ', 'user', 'city', NULL, 'fact', 'positive', 0.1, NULL, NULL, NULL, NULL, 10, '"Rome"', NULL, '"Rome"');
+INSERT INTO public.lcm_assertions VALUES (11, 10, 'bob  ', 'user', 'mood', 's', 'fact', 'positive', 1, NULL, NULL, NULL, NULL, 0, '"I"', NULL, 'null');
+INSERT INTO public.lcm_assertions VALUES (12, 12, 'bob  ', 'user', 'city', NULL, 'fact', 'positive', 1, NULL, NULL, NULL, NULL, 10, '"Lima"', NULL, '"Lima"');
+INSERT INTO public.lcm_assertions VALUES (13, 13, 'bob  ', 'user', 'city', NULL, 'fact', 'positive', 1, NULL, NULL, NULL, NULL, 10, '"Pune"', NULL, '"Pune"');
+INSERT INTO public.lcm_assertions VALUES (14, 14, 'bob  ', 'user', 'city', NULL, 'fact', 'positive', 1, NULL, NULL, NULL, NULL, 10, '"Kiev"', NULL, '"Kiev"');
+INSERT INTO public.lcm_assertions VALUES (15, 15, 'bob  ', 'user', 'city', NULL, 'fact', 'positive', 1, NULL, NULL, NULL, NULL, 10, '"Cork"', NULL, '"Cork"');
+INSERT INTO public.lcm_assertions VALUES (16, 16, 'bob  ', 'user', 'city', NULL, 'fact', 'positive', 0.5, NULL, NULL, NULL, NULL, 10, '"Pune"', NULL, '"Pune"');
+INSERT INTO public.lcm_bodies VALUES (1, 25891998899320, '{"role":"user","content":"large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large "}');
+INSERT INTO public.lcm_conversation_sessions VALUES (2, 1, 1, 1798207235293944);
+INSERT INTO public.lcm_conversation_sessions VALUES (1, 1, 2, NULL);
+INSERT INTO public.lcm_conversation_sessions VALUES (3, 2, 1, 1798207235489671);
+INSERT INTO public.lcm_conversation_sessions VALUES (11, 2, 2, 1798207235495894);
+INSERT INTO public.lcm_conversation_sessions VALUES (14, 3, 1, 1798207235596874);
+INSERT INTO public.lcm_conversation_sessions VALUES (13, 3, 2, NULL);
+INSERT INTO public.lcm_conversation_sessions VALUES (15, 4, 1, 1798207235737629);
+INSERT INTO public.lcm_conversation_sessions VALUES (23, 4, 2, 1798207235742875);
+INSERT INTO public.lcm_conversations VALUES (1, 'alice', 'trip', 1798207235173156, NULL);
+INSERT INTO public.lcm_conversations VALUES (2, 'alice', 'errand', 1798207235484174, 1798207235493032);
+INSERT INTO public.lcm_conversations VALUES (3, 'bob  ', 'trip', 1798207235517899, NULL);
+INSERT INTO public.lcm_conversations VALUES (4, 'bob  ', 'errand', 1798207235730022, 1798207235740734);
+INSERT INTO public.lcm_debts VALUES (1, 'backlog', 7, 1798207235481326);
+INSERT INTO public.lcm_debts VALUES (1, 'Zebra', 9223372036854775807, 1798207235483045);
+INSERT INTO public.lcm_debts VALUES (3, 'backlog', 7, 1798207235726426);
+INSERT INTO public.lcm_debts VALUES (3, 'Zebra', 9223372036854775807, 1798207235728157);
+INSERT INTO public.lcm_extractions VALUES (1, 1, 'default', 'c39aefe5044da4e57653c0f72e8f083c48149f1541df4e58047469af1045033c', 1798207235360446, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (2, 3, 'default', '3d15634c28a4debb53957dc0baf539248fadd28a8293cb920c83d6aff1b9db9c', 1798207235368431, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (3, 5, 'default', 'a683096011db3975a1e401e33b0047d1f2677a11efe85ef12806f016ae039795', 1798207235377759, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (4, 5, 'v2', 'eac7719701d8ea9b1bc9a3b23ed60998b51b2b6d260801843aabb438b2c7e83e', 1798207235381440, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (6, 9, 'default', '090a0a2fafd893227829e7c647bacecbd98c60d5fab258f097e464931f968888', 1798207235389853, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (7, 33, 'default', 'bf03188f7bad9b150c57033fcafac8619606b5e41bfdbc1ce519f34605444da3', 1798207235414139, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (5, 7, 'default', 'aa72d655c9fd16224173d5909fd123bf9233bbf102624db9c8d32965b35851ed', 1798207235385545, 1798207235476192, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_extractions VALUES (8, 7, 'default', 'b8cfbe37fb8ca536987dc39b8b6f6e76fd696e9dfdc07301de96887505ff536b', 1798207235479021, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (9, 36, 'default', 'c39aefe5044da4e57653c0f72e8f083c48149f1541df4e58047469af1045033c', 1798207235644156, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (10, 38, 'default', 'ad4101d278272889c82782c5491b52fb6574115a9c0186aa964bc8f4deadefde', 1798207235647533, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (11, 40, 'default', 'a683096011db3975a1e401e33b0047d1f2677a11efe85ef12806f016ae039795', 1798207235652547, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (12, 40, 'v2', 'eac7719701d8ea9b1bc9a3b23ed60998b51b2b6d260801843aabb438b2c7e83e', 1798207235655424, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (14, 44, 'default', '3dbe6572c24396ed97b38ccd72d472269583023088e53fbb2d5781502349640c', 1798207235661932, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (15, 68, 'default', 'bf03188f7bad9b150c57033fcafac8619606b5e41bfdbc1ce519f34605444da3', 1798207235683125, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (13, 42, 'default', 'aa72d655c9fd16224173d5909fd123bf9233bbf102624db9c8d32965b35851ed', 1798207235658641, 1798207235722430, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_extractions VALUES (16, 42, 'default', 'b8cfbe37fb8ca536987dc39b8b6f6e76fd696e9dfdc07301de96887505ff536b', 1798207235724416, NULL, NULL);
+INSERT INTO public.lcm_index_state VALUES (1, 9223372036854775807);
+INSERT INTO public.lcm_message_copies VALUES (21, 18);
+INSERT INTO public.lcm_message_copies VALUES (22, 19);
+INSERT INTO public.lcm_message_copies VALUES (23, 20);
+INSERT INTO public.lcm_message_copies VALUES (24, 1);
+INSERT INTO public.lcm_message_copies VALUES (25, 3);
+INSERT INTO public.lcm_message_copies VALUES (26, 5);
+INSERT INTO public.lcm_message_copies VALUES (27, 7);
+INSERT INTO public.lcm_message_copies VALUES (28, 1);
+INSERT INTO public.lcm_message_copies VALUES (29, 3);
+INSERT INTO public.lcm_message_copies VALUES (30, 5);
+INSERT INTO public.lcm_message_copies VALUES (31, 7);
+INSERT INTO public.lcm_message_copies VALUES (34, 33);
+INSERT INTO public.lcm_message_copies VALUES (56, 53);
+INSERT INTO public.lcm_message_copies VALUES (57, 54);
+INSERT INTO public.lcm_message_copies VALUES (58, 55);
+INSERT INTO public.lcm_message_copies VALUES (59, 36);
+INSERT INTO public.lcm_message_copies VALUES (60, 38);
+INSERT INTO public.lcm_message_copies VALUES (61, 40);
+INSERT INTO public.lcm_message_copies VALUES (62, 42);
+INSERT INTO public.lcm_message_copies VALUES (63, 36);
+INSERT INTO public.lcm_message_copies VALUES (64, 38);
+INSERT INTO public.lcm_message_copies VALUES (65, 40);
+INSERT INTO public.lcm_message_copies VALUES (66, 42);
+INSERT INTO public.lcm_message_copies VALUES (69, 68);
+INSERT INTO public.lcm_messages VALUES (1, 2, 1, 'user', 9, 42, 1798207235185695, NULL, NULL, 'k0', NULL, NULL, '{"role":"user","content":"I live in Oslo"}');
+INSERT INTO public.lcm_messages VALUES (2, 3, 1, 'user', 11, 50, 1798207235191739, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Oslo alice"}');
+INSERT INTO public.lcm_messages VALUES (3, 2, 2, 'user', 9, 42, 1798207235194332, NULL, NULL, 'k1', NULL, NULL, '{"role":"user","content":"I live in Rome"}');
+INSERT INTO public.lcm_messages VALUES (4, 3, 2, 'user', 11, 50, 1798207235197871, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Rome alice"}');
+INSERT INTO public.lcm_messages VALUES (5, 2, 3, 'user', 9, 42, 1798207235200377, NULL, NULL, 'k2', NULL, NULL, '{"role":"user","content":"I live in Lima"}');
+INSERT INTO public.lcm_messages VALUES (6, 3, 3, 'user', 11, 50, 1798207235202446, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Lima alice"}');
+INSERT INTO public.lcm_messages VALUES (7, 2, 4, 'user', 9, 42, 1798207235204924, NULL, NULL, 'k3', NULL, NULL, '{"role":"user","content":"I live in Pune"}');
+INSERT INTO public.lcm_messages VALUES (8, 3, 4, 'user', 11, 50, 1798207235206891, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Pune alice"}');
+INSERT INTO public.lcm_messages VALUES (9, 2, 5, 'user', 9, 42, 1798207235209525, NULL, NULL, 'k4', NULL, NULL, '{"role":"user","content":"I live in Kiev"}');
+INSERT INTO public.lcm_messages VALUES (10, 3, 5, 'user', 11, 50, 1798207235211819, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Kiev alice"}');
+INSERT INTO public.lcm_messages VALUES (11, 2, 6, 'user', 9, 42, 1798207235214442, NULL, NULL, 'k5', NULL, NULL, '{"role":"user","content":"I live in Bonn"}');
+INSERT INTO public.lcm_messages VALUES (12, 3, 6, 'user', 11, 50, 1798207235216694, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Bonn alice"}');
+INSERT INTO public.lcm_messages VALUES (13, 4, 1, 'user', 16, 135, -62135596800000000, NULL, NULL, NULL, NULL, '{"m":"nul\u0000 lone\ud800    東京"}', '{"z":10000000000000000000000000000000000000000,"role":"user","nul\u0000 lone\ud800    東京":NaN,"content":"nul\u0000 lone\ud800    東京"}');
+INSERT INTO public.lcm_messages VALUES (14, 4, 2, 'user', 1444, 6028, 1798207235221910, 1798207235226964, NULL, NULL, 1, NULL, NULL);
+INSERT INTO public.lcm_messages VALUES (15, 4, 3, 'user', 18, 65, 1798207235229737, 1798207235232203, 1798207235236526, 'again', NULL, NULL, '{"role":"user","content":"retracted nul\u0000 lone\ud800    東京"}');
+INSERT INTO public.lcm_messages VALUES (16, 4, 4, 'user', 1444, 6028, 1798207235245882, NULL, NULL, 'again', 1, NULL, NULL);
+INSERT INTO public.lcm_messages VALUES (17, 4, 5, 'user', 8, 41, 1798207235248527, NULL, 1798207235251394, NULL, NULL, NULL, '{"role":"user","content":"retracted too"}');
+INSERT INTO public.lcm_messages VALUES (18, 1, 1, 'system', 6, 35, 1798207235301491, NULL, NULL, NULL, NULL, NULL, '{"role":"system","content":"rules"}');
+INSERT INTO public.lcm_messages VALUES (19, 1, 2, 'user', 5, 30, 1798207235301491, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"on"}');
+INSERT INTO public.lcm_messages VALUES (20, 1, 3, 'user', 6, 34, 1798207235301491, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"and on"}');
+INSERT INTO public.lcm_messages VALUES (21, 5, 1, 'system', 6, 35, 1798207235301491, NULL, NULL, NULL, NULL, NULL, '{"role":"system","content":"rules"}');
+INSERT INTO public.lcm_messages VALUES (22, 5, 2, 'user', 5, 30, 1798207235301491, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"on"}');
+INSERT INTO public.lcm_messages VALUES (23, 5, 3, 'user', 6, 34, 1798207235301491, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"and on"}');
+INSERT INTO public.lcm_messages VALUES (24, 6, 1, 'user', 9, 42, 1798207235185695, NULL, NULL, 'k0', NULL, NULL, '{"role":"user","content":"I live in Oslo"}');
+INSERT INTO public.lcm_messages VALUES (25, 6, 2, 'user', 9, 42, 1798207235194332, NULL, NULL, 'k1', NULL, NULL, '{"role":"user","content":"I live in Rome"}');
+INSERT INTO public.lcm_messages VALUES (26, 6, 3, 'user', 9, 42, 1798207235200377, NULL, NULL, 'k2', NULL, NULL, '{"role":"user","content":"I live in Lima"}');
+INSERT INTO public.lcm_messages VALUES (27, 6, 4, 'user', 9, 42, 1798207235204924, NULL, NULL, 'k3', NULL, NULL, '{"role":"user","content":"I live in Pune"}');
+INSERT INTO public.lcm_messages VALUES (28, 7, 1, 'user', 9, 42, 1798207235185695, NULL, NULL, 'k0', NULL, NULL, '{"role":"user","content":"I live in Oslo"}');
+INSERT INTO public.lcm_messages VALUES (29, 7, 2, 'user', 9, 42, 1798207235194332, NULL, NULL, 'k1', NULL, NULL, '{"role":"user","content":"I live in Rome"}');
+INSERT INTO public.lcm_messages VALUES (30, 7, 3, 'user', 9, 42, 1798207235200377, NULL, NULL, 'k2', NULL, NULL, '{"role":"user","content":"I live in Lima"}');
+INSERT INTO public.lcm_messages VALUES (31, 7, 4, 'user', 9, 42, 1798207235204924, NULL, NULL, 'k3', NULL, NULL, '{"role":"user","content":"I live in Pune"}');
+INSERT INTO public.lcm_messages VALUES (33, 9, 1, 'user', 9, 42, 1798207235394828, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live in Cork"}');
+INSERT INTO public.lcm_messages VALUES (34, 10, 1, 'user', 9, 42, 1798207235394828, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live in Cork"}');
+INSERT INTO public.lcm_messages VALUES (35, 3, 7, 'user', 5, 32, 1798207235471946, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"news"}');
+INSERT INTO public.lcm_messages VALUES (36, 14, 1, 'user', 9, 42, 1798207235522152, NULL, NULL, 'k0', NULL, NULL, '{"role":"user","content":"I live in Oslo"}');
+INSERT INTO public.lcm_messages VALUES (37, 15, 1, 'user', 12, 50, 1798207235524490, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Oslo bob  "}');
+INSERT INTO public.lcm_messages VALUES (38, 14, 2, 'user', 9, 42, 1798207235526602, NULL, NULL, 'k1', NULL, NULL, '{"role":"user","content":"I live in Rome"}');
+INSERT INTO public.lcm_messages VALUES (39, 15, 2, 'user', 12, 50, 1798207235528885, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Rome bob  "}');
+INSERT INTO public.lcm_messages VALUES (40, 14, 3, 'user', 9, 42, 1798207235531461, NULL, NULL, 'k2', NULL, NULL, '{"role":"user","content":"I live in Lima"}');
+INSERT INTO public.lcm_messages VALUES (41, 15, 3, 'user', 12, 50, 1798207235533540, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Lima bob  "}');
+INSERT INTO public.lcm_messages VALUES (42, 14, 4, 'user', 9, 42, 1798207235535733, NULL, NULL, 'k3', NULL, NULL, '{"role":"user","content":"I live in Pune"}');
+INSERT INTO public.lcm_messages VALUES (43, 15, 4, 'user', 12, 50, 1798207235537760, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Pune bob  "}');
+INSERT INTO public.lcm_messages VALUES (44, 14, 5, 'user', 9, 42, 1798207235540409, NULL, NULL, 'k4', NULL, NULL, '{"role":"user","content":"I live in Kiev"}');
+INSERT INTO public.lcm_messages VALUES (45, 15, 5, 'user', 12, 50, 1798207235542677, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Kiev bob  "}');
+INSERT INTO public.lcm_messages VALUES (46, 14, 6, 'user', 9, 42, 1798207235545299, NULL, NULL, 'k5', NULL, NULL, '{"role":"user","content":"I live in Bonn"}');
+INSERT INTO public.lcm_messages VALUES (47, 15, 6, 'user', 12, 50, 1798207235547597, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Bonn bob  "}');
+INSERT INTO public.lcm_messages VALUES (48, 16, 1, 'user', 16, 135, -62135596800000000, NULL, NULL, NULL, NULL, '{"m":"nul\u0000 lone\ud800    東京"}', '{"z":10000000000000000000000000000000000000000,"role":"user","nul\u0000 lone\ud800    東京":NaN,"content":"nul\u0000 lone\ud800    東京"}');
+INSERT INTO public.lcm_messages VALUES (49, 16, 2, 'user', 1444, 6028, 1798207235552680, 1798207235555354, NULL, NULL, 1, NULL, NULL);
+INSERT INTO public.lcm_messages VALUES (50, 16, 3, 'user', 18, 65, 1798207235557798, 1798207235560137, 1798207235562681, 'again', NULL, NULL, '{"role":"user","content":"retracted nul\u0000 lone\ud800    東京"}');
+INSERT INTO public.lcm_messages VALUES (51, 16, 4, 'user', 1444, 6028, 1798207235566799, NULL, NULL, 'again', 1, NULL, NULL);
+INSERT INTO public.lcm_messages VALUES (52, 16, 5, 'user', 8, 41, 1798207235569592, NULL, 1798207235572573, NULL, NULL, NULL, '{"role":"user","content":"retracted too"}');
+INSERT INTO public.lcm_messages VALUES (53, 13, 1, 'system', 6, 35, 1798207235602600, NULL, NULL, NULL, NULL, NULL, '{"role":"system","content":"rules"}');
+INSERT INTO public.lcm_messages VALUES (54, 13, 2, 'user', 5, 30, 1798207235602600, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"on"}');
+INSERT INTO public.lcm_messages VALUES (55, 13, 3, 'user', 6, 34, 1798207235602600, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"and on"}');
+INSERT INTO public.lcm_messages VALUES (56, 17, 1, 'system', 6, 35, 1798207235602600, NULL, NULL, NULL, NULL, NULL, '{"role":"system","content":"rules"}');
+INSERT INTO public.lcm_messages VALUES (57, 17, 2, 'user', 5, 30, 1798207235602600, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"on"}');
+INSERT INTO public.lcm_messages VALUES (58, 17, 3, 'user', 6, 34, 1798207235602600, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"and on"}');
+INSERT INTO public.lcm_messages VALUES (59, 18, 1, 'user', 9, 42, 1798207235522152, NULL, NULL, 'k0', NULL, NULL, '{"role":"user","content":"I live in Oslo"}');
+INSERT INTO public.lcm_messages VALUES (60, 18, 2, 'user', 9, 42, 1798207235526602, NULL, NULL, 'k1', NULL, NULL, '{"role":"user","content":"I live in Rome"}');
+INSERT INTO public.lcm_messages VALUES (61, 18, 3, 'user', 9, 42, 1798207235531461, NULL, NULL, 'k2', NULL, NULL, '{"role":"user","content":"I live in Lima"}');
+INSERT INTO public.lcm_messages VALUES (62, 18, 4, 'user', 9, 42, 1798207235535733, NULL, NULL, 'k3', NULL, NULL, '{"role":"user","content":"I live in Pune"}');
+INSERT INTO public.lcm_messages VALUES (63, 19, 1, 'user', 9, 42, 1798207235522152, NULL, NULL, 'k0', NULL, NULL, '{"role":"user","content":"I live in Oslo"}');
+INSERT INTO public.lcm_messages VALUES (64, 19, 2, 'user', 9, 42, 1798207235526602, NULL, NULL, 'k1', NULL, NULL, '{"role":"user","content":"I live in Rome"}');
+INSERT INTO public.lcm_messages VALUES (65, 19, 3, 'user', 9, 42, 1798207235531461, NULL, NULL, 'k2', NULL, NULL, '{"role":"user","content":"I live in Lima"}');
+INSERT INTO public.lcm_messages VALUES (66, 19, 4, 'user', 9, 42, 1798207235535733, NULL, NULL, 'k3', NULL, NULL, '{"role":"user","content":"I live in Pune"}');
+INSERT INTO public.lcm_messages VALUES (68, 21, 1, 'user', 9, 42, 1798207235666050, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live in Cork"}');
+INSERT INTO public.lcm_messages VALUES (69, 22, 1, 'user', 9, 42, 1798207235666050, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live in Cork"}');
+INSERT INTO public.lcm_messages VALUES (70, 15, 7, 'user', 5, 32, 1798207235719675, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"news"}');
+INSERT INTO public.lcm_messages VALUES (71, 25, 1, 'user', 7, 34, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 0"}');
+INSERT INTO public.lcm_messages VALUES (72, 25, 2, 'user', 7, 34, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 1"}');
+INSERT INTO public.lcm_messages VALUES (73, 25, 3, 'user', 7, 34, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 2"}');
+INSERT INTO public.lcm_messages VALUES (74, 25, 4, 'user', 7, 34, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 3"}');
+INSERT INTO public.lcm_messages VALUES (75, 25, 5, 'user', 7, 34, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 4"}');
+INSERT INTO public.lcm_messages VALUES (76, 25, 6, 'user', 7, 34, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 5"}');
+INSERT INTO public.lcm_messages VALUES (77, 25, 7, 'user', 7, 34, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 6"}');
+INSERT INTO public.lcm_messages VALUES (78, 25, 8, 'user', 7, 34, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 7"}');
+INSERT INTO public.lcm_messages VALUES (79, 25, 9, 'user', 7, 34, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 8"}');
+INSERT INTO public.lcm_messages VALUES (80, 25, 10, 'user', 7, 34, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 9"}');
+INSERT INTO public.lcm_messages VALUES (81, 25, 11, 'user', 8, 35, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 10"}');
+INSERT INTO public.lcm_messages VALUES (82, 25, 12, 'user', 8, 35, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 11"}');
+INSERT INTO public.lcm_messages VALUES (83, 25, 13, 'user', 8, 35, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 12"}');
+INSERT INTO public.lcm_messages VALUES (84, 25, 14, 'user', 8, 35, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 13"}');
+INSERT INTO public.lcm_messages VALUES (85, 25, 15, 'user', 8, 35, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 14"}');
+INSERT INTO public.lcm_messages VALUES (86, 25, 16, 'user', 8, 35, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 15"}');
+INSERT INTO public.lcm_messages VALUES (87, 25, 17, 'user', 8, 35, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 16"}');
+INSERT INTO public.lcm_messages VALUES (88, 25, 18, 'user', 8, 35, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 17"}');
+INSERT INTO public.lcm_messages VALUES (89, 25, 19, 'user', 8, 35, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 18"}');
+INSERT INTO public.lcm_messages VALUES (90, 25, 20, 'user', 8, 35, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 19"}');
+INSERT INTO public.lcm_relations VALUES (1, 2, 2, 1, 'supersedes', 1, 2, '"live"');
+INSERT INTO public.lcm_relations VALUES (2, 2, 3, 2, 'confirms', 1, 7, '"in"');
+INSERT INTO public.lcm_relations VALUES (3, 6, 6, 5, 'supersedes', 1, 0, '"I"');
+INSERT INTO public.lcm_relations VALUES (4, 10, 10, 9, 'supersedes', 1, 2, '"live"');
+INSERT INTO public.lcm_relations VALUES (5, 10, 11, 10, 'confirms', 1, 7, '"in"');
+INSERT INTO public.lcm_relations VALUES (6, 14, 14, 13, 'supersedes', 1, 0, '"I"');
+INSERT INTO public.lcm_response_names VALUES ('alice', 'latest', 1);
+INSERT INTO public.lcm_response_names VALUES ('alice', 'also', 1);
+INSERT INTO public.lcm_response_names VALUES ('bob  ', 'latest', 5);
+INSERT INTO public.lcm_response_names VALUES ('bob  ', 'also', 5);
+INSERT INTO public.lcm_responses VALUES (2, 'alice', 'r2', 2, 1798207235508232, '{"z":"r2","a":["nul\u0000 lone\ud800    東京",Infinity]}');
+INSERT INTO public.lcm_responses VALUES (3, 'alice', 'r3', 3, 1798207235509277, '{"z":"r3","a":["nul\u0000 lone\ud800    東京",Infinity]}');
+INSERT INTO public.lcm_responses VALUES (1, 'alice', 'r1', 4, 1798207235510169, '{"z":"r1","a":["nul\u0000 lone\ud800    東京",Infinity]}');
+INSERT INTO public.lcm_responses VALUES (6, 'bob  ', 'r2', 2, 1798207235752508, '{"z":"r2","a":["nul\u0000 lone\ud800    東京",Infinity]}');
+INSERT INTO public.lcm_responses VALUES (7, 'bob  ', 'r3', 3, 1798207235753413, '{"z":"r3","a":["nul\u0000 lone\ud800    東京",Infinity]}');
+INSERT INTO public.lcm_responses VALUES (5, 'bob  ', 'r1', 4, 1798207235754292, '{"z":"r1","a":["nul\u0000 lone\ud800    東京",Infinity]}');
+INSERT INTO public.lcm_responses VALUES (9, 'only responses', 'r', 1, 1798207235757277, '{"n":1}');
+INSERT INTO public.lcm_search VALUES (0, '');
+INSERT INTO public.lcm_search VALUES (1, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s2'' ''J468Rw'' ''J468Rwi'' ''J468Rwin'' ''J468Rwlive'' ''J468Rwoslo''');
+INSERT INTO public.lcm_search VALUES (2, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s3'' ''J468Rw'' ''J468Rwalice'' ''J468Rwi'' ''J468Rwlive'' ''J468Rwnear'' ''J468Rwoslo''');
+INSERT INTO public.lcm_search VALUES (3, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s2'' ''J468Rw'' ''J468Rwi'' ''J468Rwin'' ''J468Rwlive'' ''J468Rwrome''');
+INSERT INTO public.lcm_search VALUES (4, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s3'' ''J468Rw'' ''J468Rwalice'' ''J468Rwi'' ''J468Rwlive'' ''J468Rwnear'' ''J468Rwrome''');
+INSERT INTO public.lcm_search VALUES (5, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s2'' ''J468Rw'' ''J468Rwi'' ''J468Rwin'' ''J468Rwlima'' ''J468Rwlive''');
+INSERT INTO public.lcm_search VALUES (6, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s3'' ''J468Rw'' ''J468Rwalice'' ''J468Rwi'' ''J468Rwlima'' ''J468Rwlive'' ''J468Rwnear''');
+INSERT INTO public.lcm_search VALUES (7, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s2'' ''J468Rw'' ''J468Rwi'' ''J468Rwin'' ''J468Rwlive'' ''J468Rwpune''');
+INSERT INTO public.lcm_search VALUES (8, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s3'' ''J468Rw'' ''J468Rwalice'' ''J468Rwi'' ''J468Rwlive'' ''J468Rwnear'' ''J468Rwpune''');
+INSERT INTO public.lcm_search VALUES (9, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s2'' ''J468Rw'' ''J468Rwi'' ''J468Rwin'' ''J468Rwkiev'' ''J468Rwlive''');
+INSERT INTO public.lcm_search VALUES (10, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s3'' ''J468Rw'' ''J468Rwalice'' ''J468Rwi'' ''J468Rwkiev'' ''J468Rwlive'' ''J468Rwnear''');
+INSERT INTO public.lcm_search VALUES (11, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s2'' ''J468Rw'' ''J468Rwbonn'' ''J468Rwi'' ''J468Rwin'' ''J468Rwlive''');
+INSERT INTO public.lcm_search VALUES (12, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s3'' ''J468Rw'' ''J468Rwalice'' ''J468Rwbonn'' ''J468Rwi'' ''J468Rwlive'' ''J468Rwnear''');
+INSERT INTO public.lcm_search VALUES (13, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s4'' ''J468Rw'' ''J468Rwlone'' ''J468Rwnul'' ''J468Rw京'' ''J468Rw東'' ''J468Rw東京''');
+INSERT INTO public.lcm_search VALUES (14, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s4'' ''J468Rw'' ''J468Rwlarge''');
+INSERT INTO public.lcm_search VALUES (15, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s4'' ''J468Rw'' ''J468Rwlone'' ''J468Rwnul'' ''J468Rwretracted'' ''J468Rw京'' ''J468Rw東'' ''J468Rw東京''');
+INSERT INTO public.lcm_search VALUES (16, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s4'' ''J468Rw'' ''J468Rwlarge''');
+INSERT INTO public.lcm_search VALUES (17, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s4'' ''J468Rw'' ''J468Rwretracted'' ''J468Rwtoo''');
+INSERT INTO public.lcm_search VALUES (18, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s1'' ''J468Rw'' ''J468Rwrules''');
+INSERT INTO public.lcm_search VALUES (19, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s1'' ''J468Rw'' ''J468Rwon''');
+INSERT INTO public.lcm_search VALUES (20, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s1'' ''J468Rw'' ''J468Rwand'' ''J468Rwon''');
+INSERT INTO public.lcm_search VALUES (21, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s5'' ''J468Rw'' ''J468Rwrules''');
+INSERT INTO public.lcm_search VALUES (22, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s5'' ''J468Rw'' ''J468Rwon''');
+INSERT INTO public.lcm_search VALUES (23, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s5'' ''J468Rw'' ''J468Rwand'' ''J468Rwon''');
+INSERT INTO public.lcm_search VALUES (24, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s6'' ''J468Rw'' ''J468Rwi'' ''J468Rwin'' ''J468Rwlive'' ''J468Rwoslo''');
+INSERT INTO public.lcm_search VALUES (25, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s6'' ''J468Rw'' ''J468Rwi'' ''J468Rwin'' ''J468Rwlive'' ''J468Rwrome''');
+INSERT INTO public.lcm_search VALUES (26, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s6'' ''J468Rw'' ''J468Rwi'' ''J468Rwin'' ''J468Rwlima'' ''J468Rwlive''');
+INSERT INTO public.lcm_search VALUES (27, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s6'' ''J468Rw'' ''J468Rwi'' ''J468Rwin'' ''J468Rwlive'' ''J468Rwpune''');
+INSERT INTO public.lcm_search VALUES (28, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s7'' ''J468Rw'' ''J468Rwi'' ''J468Rwin'' ''J468Rwlive'' ''J468Rwoslo''');
+INSERT INTO public.lcm_search VALUES (29, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s7'' ''J468Rw'' ''J468Rwi'' ''J468Rwin'' ''J468Rwlive'' ''J468Rwrome''');
+INSERT INTO public.lcm_search VALUES (30, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s7'' ''J468Rw'' ''J468Rwi'' ''J468Rwin'' ''J468Rwlima'' ''J468Rwlive''');
+INSERT INTO public.lcm_search VALUES (31, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s7'' ''J468Rw'' ''J468Rwi'' ''J468Rwin'' ''J468Rwlive'' ''J468Rwpune''');
+INSERT INTO public.lcm_search VALUES (33, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s9'' ''J468Rw'' ''J468Rwcork'' ''J468Rwi'' ''J468Rwin'' ''J468Rwlive''');
+INSERT INTO public.lcm_search VALUES (34, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s10'' ''J468Rw'' ''J468Rwcork'' ''J468Rwi'' ''J468Rwin'' ''J468Rwlive''');
+INSERT INTO public.lcm_search VALUES (35, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s3'' ''J468Rw'' ''J468Rwnews''');
+INSERT INTO public.lcm_search VALUES (36, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s14'' ''cs8DcQ'' ''cs8DcQi'' ''cs8DcQin'' ''cs8DcQlive'' ''cs8DcQoslo''');
+INSERT INTO public.lcm_search VALUES (37, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s15'' ''cs8DcQ'' ''cs8DcQbob'' ''cs8DcQi'' ''cs8DcQlive'' ''cs8DcQnear'' ''cs8DcQoslo''');
+INSERT INTO public.lcm_search VALUES (38, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s14'' ''cs8DcQ'' ''cs8DcQi'' ''cs8DcQin'' ''cs8DcQlive'' ''cs8DcQrome''');
+INSERT INTO public.lcm_search VALUES (39, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s15'' ''cs8DcQ'' ''cs8DcQbob'' ''cs8DcQi'' ''cs8DcQlive'' ''cs8DcQnear'' ''cs8DcQrome''');
+INSERT INTO public.lcm_search VALUES (40, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s14'' ''cs8DcQ'' ''cs8DcQi'' ''cs8DcQin'' ''cs8DcQlima'' ''cs8DcQlive''');
+INSERT INTO public.lcm_search VALUES (41, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s15'' ''cs8DcQ'' ''cs8DcQbob'' ''cs8DcQi'' ''cs8DcQlima'' ''cs8DcQlive'' ''cs8DcQnear''');
+INSERT INTO public.lcm_search VALUES (42, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s14'' ''cs8DcQ'' ''cs8DcQi'' ''cs8DcQin'' ''cs8DcQlive'' ''cs8DcQpune''');
+INSERT INTO public.lcm_search VALUES (43, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s15'' ''cs8DcQ'' ''cs8DcQbob'' ''cs8DcQi'' ''cs8DcQlive'' ''cs8DcQnear'' ''cs8DcQpune''');
+INSERT INTO public.lcm_search VALUES (44, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s14'' ''cs8DcQ'' ''cs8DcQi'' ''cs8DcQin'' ''cs8DcQkiev'' ''cs8DcQlive''');
+INSERT INTO public.lcm_search VALUES (45, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s15'' ''cs8DcQ'' ''cs8DcQbob'' ''cs8DcQi'' ''cs8DcQkiev'' ''cs8DcQlive'' ''cs8DcQnear''');
+INSERT INTO public.lcm_search VALUES (46, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s14'' ''cs8DcQ'' ''cs8DcQbonn'' ''cs8DcQi'' ''cs8DcQin'' ''cs8DcQlive''');
+INSERT INTO public.lcm_search VALUES (47, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s15'' ''cs8DcQ'' ''cs8DcQbob'' ''cs8DcQbonn'' ''cs8DcQi'' ''cs8DcQlive'' ''cs8DcQnear''');
+INSERT INTO public.lcm_search VALUES (48, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s16'' ''cs8DcQ'' ''cs8DcQlone'' ''cs8DcQnul'' ''cs8DcQ京'' ''cs8DcQ東'' ''cs8DcQ東京''');
+INSERT INTO public.lcm_search VALUES (49, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s16'' ''cs8DcQ'' ''cs8DcQlarge''');
+INSERT INTO public.lcm_search VALUES (50, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s16'' ''cs8DcQ'' ''cs8DcQlone'' ''cs8DcQnul'' ''cs8DcQretracted'' ''cs8DcQ京'' ''cs8DcQ東'' ''cs8DcQ東京''');
+INSERT INTO public.lcm_search VALUES (51, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s16'' ''cs8DcQ'' ''cs8DcQlarge''');
+INSERT INTO public.lcm_search VALUES (52, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s16'' ''cs8DcQ'' ''cs8DcQretracted'' ''cs8DcQtoo''');
+INSERT INTO public.lcm_search VALUES (53, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s13'' ''cs8DcQ'' ''cs8DcQrules''');
+INSERT INTO public.lcm_search VALUES (54, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s13'' ''cs8DcQ'' ''cs8DcQon''');
+INSERT INTO public.lcm_search VALUES (55, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s13'' ''cs8DcQ'' ''cs8DcQand'' ''cs8DcQon''');
+INSERT INTO public.lcm_search VALUES (56, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s17'' ''cs8DcQ'' ''cs8DcQrules''');
+INSERT INTO public.lcm_search VALUES (57, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s17'' ''cs8DcQ'' ''cs8DcQon''');
+INSERT INTO public.lcm_search VALUES (58, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s17'' ''cs8DcQ'' ''cs8DcQand'' ''cs8DcQon''');
+INSERT INTO public.lcm_search VALUES (59, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s18'' ''cs8DcQ'' ''cs8DcQi'' ''cs8DcQin'' ''cs8DcQlive'' ''cs8DcQoslo''');
+INSERT INTO public.lcm_search VALUES (60, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s18'' ''cs8DcQ'' ''cs8DcQi'' ''cs8DcQin'' ''cs8DcQlive'' ''cs8DcQrome''');
+INSERT INTO public.lcm_search VALUES (61, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s18'' ''cs8DcQ'' ''cs8DcQi'' ''cs8DcQin'' ''cs8DcQlima'' ''cs8DcQlive''');
+INSERT INTO public.lcm_search VALUES (62, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s18'' ''cs8DcQ'' ''cs8DcQi'' ''cs8DcQin'' ''cs8DcQlive'' ''cs8DcQpune''');
+INSERT INTO public.lcm_search VALUES (63, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s19'' ''cs8DcQ'' ''cs8DcQi'' ''cs8DcQin'' ''cs8DcQlive'' ''cs8DcQoslo''');
+INSERT INTO public.lcm_search VALUES (64, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s19'' ''cs8DcQ'' ''cs8DcQi'' ''cs8DcQin'' ''cs8DcQlive'' ''cs8DcQrome''');
+INSERT INTO public.lcm_search VALUES (65, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s19'' ''cs8DcQ'' ''cs8DcQi'' ''cs8DcQin'' ''cs8DcQlima'' ''cs8DcQlive''');
+INSERT INTO public.lcm_search VALUES (66, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s19'' ''cs8DcQ'' ''cs8DcQi'' ''cs8DcQin'' ''cs8DcQlive'' ''cs8DcQpune''');
+INSERT INTO public.lcm_search VALUES (68, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s21'' ''cs8DcQ'' ''cs8DcQcork'' ''cs8DcQi'' ''cs8DcQin'' ''cs8DcQlive''');
+INSERT INTO public.lcm_search VALUES (69, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s22'' ''cs8DcQ'' ''cs8DcQcork'' ''cs8DcQi'' ''cs8DcQin'' ''cs8DcQlive''');
+INSERT INTO public.lcm_search VALUES (70, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s15'' ''cs8DcQ'' ''cs8DcQnews''');
+INSERT INTO public.lcm_search VALUES (71, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w0'' ''414A3wlive''');
+INSERT INTO public.lcm_search VALUES (72, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w1'' ''414A3wlive''');
+INSERT INTO public.lcm_search VALUES (73, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w2'' ''414A3wlive''');
+INSERT INTO public.lcm_search VALUES (74, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w3'' ''414A3wlive''');
+INSERT INTO public.lcm_search VALUES (75, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w4'' ''414A3wlive''');
+INSERT INTO public.lcm_search VALUES (76, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w5'' ''414A3wlive''');
+INSERT INTO public.lcm_search VALUES (77, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w6'' ''414A3wlive''');
+INSERT INTO public.lcm_search VALUES (78, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w7'' ''414A3wlive''');
+INSERT INTO public.lcm_search VALUES (79, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w8'' ''414A3wlive''');
+INSERT INTO public.lcm_search VALUES (80, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w9'' ''414A3wlive''');
+INSERT INTO public.lcm_search VALUES (81, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w10'' ''414A3wlive''');
+INSERT INTO public.lcm_search VALUES (82, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w11'' ''414A3wlive''');
+INSERT INTO public.lcm_search VALUES (83, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w12'' ''414A3wlive''');
+INSERT INTO public.lcm_search VALUES (84, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w13'' ''414A3wlive''');
+INSERT INTO public.lcm_search VALUES (85, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w14'' ''414A3wlive''');
+INSERT INTO public.lcm_search VALUES (86, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w15'' ''414A3wlive''');
+INSERT INTO public.lcm_search VALUES (87, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w16'' ''414A3wlive''');
+INSERT INTO public.lcm_search VALUES (88, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w17'' ''414A3wlive''');
+INSERT INTO public.lcm_search VALUES (89, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w18'' ''414A3wlive''');
+INSERT INTO public.lcm_search VALUES (90, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w19'' ''414A3wlive''');
+INSERT INTO public.lcm_sessions VALUES (21, 'bob  ', 'heir', 1, 9, 1, 1, 0, 20, 1798207235668170, 1798207235669646, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (22, 'bob  ', 'other-heir', 1, 9, 1, 1, 0, 21, 1798207235674799, 1798207235676394, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (9, 'alice', 'heir', 1, 9, 1, 1, 0, 20, 1798207235397354, 1798207235399028, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (10, 'alice', 'other-heir', 1, 9, 1, 1, 0, 21, 1798207235405231, 1798207235406922, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (16, 'bob  ', 'odd', 3, 2904, 9, 5, 0, 14, 1798207235549980, 1798207235576738, 1798207235576736, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (4, 'alice', 'odd', 3, 2904, 9, 5, 0, 14, 1798207235219066, 1798207235256138, 1798207235256134, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (3, 'alice', 'busy', 7, 71, 7, 7, 0, 22, 1798207235190884, 1798207235489671, 1798207235489671, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (11, 'alice', 'afresh', 0, 0, 0, 0, 0, 23, 1798207235487426, 1798207235495894, 1798207235495894, NULL, 'busy', 'continuation', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (1, 'alice', 'second', 3, 17, 1, 3, 2, 15, 1798207235163013, 1798207235303417, NULL, NULL, 'first', 'continuation', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (5, 'alice', 'second-fork', 3, 17, 1, 3, 2, 16, 1798207235315116, 1798207235318674, NULL, NULL, 'second', 'fork', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (2, 'alice', 'first', 6, 54, 6, 6, 4, 12, 1798207235169977, 1798207235501978, 1798207235293944, NULL, NULL, NULL, '"nul\u0000 lone\ud800    東京"', '"m"', '""', '{"input":12,"cost":0.1}', '{"nul\u0000 lone\ud800    東京":NaN}');
+INSERT INTO public.lcm_sessions VALUES (6, 'alice', 'fork', 4, 36, 1, 4, 4, 17, 1798207235331893, 1798207235333840, NULL, NULL, 'first', 'fork', '"nul\u0000 lone\ud800    東京"', '"m"', '""', NULL, '{"nul\u0000 lone\ud800    東京":NaN}');
+INSERT INTO public.lcm_sessions VALUES (12, 'alice', 'helper', 0, 0, 0, 0, 0, 24, 1798207235499548, 1798207235504139, NULL, 1798207235503339, 'first', 'subagent', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (7, 'alice', 'fork-of-fork', 4, 36, 1, 4, 4, 18, 1798207235345417, 1798207235347338, NULL, NULL, 'fork', 'fork', '"nul\u0000 lone\ud800    東京"', '"m"', '""', NULL, '{"nul\u0000 lone\ud800    東京":NaN}');
+INSERT INTO public.lcm_sessions VALUES (15, 'bob  ', 'busy', 7, 77, 7, 7, 0, 22, 1798207235523900, 1798207235737629, 1798207235737629, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (13, 'bob  ', 'second', 3, 17, 1, 3, 2, 15, 1798207235514603, 1798207235603427, NULL, NULL, 'first', 'continuation', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (23, 'bob  ', 'afresh', 0, 0, 0, 0, 0, 23, 1798207235735138, 1798207235742875, 1798207235742875, NULL, 'busy', 'continuation', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (17, 'bob  ', 'second-fork', 3, 17, 1, 3, 2, 16, 1798207235613010, 1798207235614517, NULL, NULL, 'second', 'fork', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (18, 'bob  ', 'fork', 4, 36, 1, 4, 4, 17, 1798207235622695, 1798207235624097, NULL, NULL, 'first', 'fork', '"nul\u0000 lone\ud800    東京"', '"m"', '""', NULL, '{"nul\u0000 lone\ud800    東京":NaN}');
+INSERT INTO public.lcm_sessions VALUES (14, 'bob  ', 'first', 6, 54, 6, 6, 4, 12, 1798207235516200, 1798207235747744, 1798207235596874, NULL, NULL, NULL, '"nul\u0000 lone\ud800    東京"', '"m"', '""', '{"input":12,"cost":0.1}', '{"nul\u0000 lone\ud800    東京":NaN}');
+INSERT INTO public.lcm_sessions VALUES (19, 'bob  ', 'fork-of-fork', 4, 36, 1, 4, 4, 18, 1798207235632814, 1798207235634274, NULL, NULL, 'fork', 'fork', '"nul\u0000 lone\ud800    東京"', '"m"', '""', NULL, '{"nul\u0000 lone\ud800    東京":NaN}');
+INSERT INTO public.lcm_sessions VALUES (24, 'bob  ', 'helper', 0, 0, 0, 0, 0, 24, 1798207235745533, 1798207235749967, NULL, 1798207235749095, 'first', 'subagent', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (25, 'default', 'indexed', 20, 150, 1, 20, 0, 1, 1798207235758592, 1798207235761253, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_summaries VALUES (1, 2, 0, 16, 1, 2, 1, 1798207235261433, NULL, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_summaries VALUES (2, 2, 0, 16, 3, 4, 5, 1798207235272047, NULL, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_summaries VALUES (3, 2, 1, 5, 1, 4, 1, 1798207235280499, '{"by":"m"}', '"top"');
+INSERT INTO public.lcm_summaries VALUES (4, 2, 0, 7, 6, 6, 11, 1798207235284706, NULL, '"beyond a gap"');
+INSERT INTO public.lcm_summaries VALUES (5, 1, 0, 5, 2, 2, 19, 1798207235306797, NULL, '"own"');
+INSERT INTO public.lcm_summaries VALUES (6, 1, 2, 9, 0, 0, 1, 1798207235312393, NULL, '"over a carried one"');
+INSERT INTO public.lcm_summaries VALUES (7, 5, 0, 5, 2, 2, 22, 1798207235306797, NULL, '"own"');
+INSERT INTO public.lcm_summaries VALUES (8, 5, 2, 9, 0, 0, 1, 1798207235312393, NULL, '"over a carried one"');
+INSERT INTO public.lcm_summaries VALUES (9, 6, 0, 16, 1, 2, 24, 1798207235261433, NULL, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_summaries VALUES (10, 6, 0, 16, 3, 4, 26, 1798207235272047, NULL, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_summaries VALUES (11, 6, 1, 5, 1, 4, 24, 1798207235280499, '{"by":"m"}', '"top"');
+INSERT INTO public.lcm_summaries VALUES (12, 7, 0, 16, 1, 2, 28, 1798207235261433, NULL, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_summaries VALUES (13, 7, 0, 16, 3, 4, 30, 1798207235272047, NULL, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_summaries VALUES (14, 7, 1, 5, 1, 4, 28, 1798207235280499, '{"by":"m"}', '"top"');
+INSERT INTO public.lcm_summaries VALUES (15, 14, 0, 16, 1, 2, 36, 1798207235579598, NULL, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_summaries VALUES (16, 14, 0, 16, 3, 4, 40, 1798207235583602, NULL, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_summaries VALUES (17, 14, 1, 5, 1, 4, 36, 1798207235588432, '{"by":"m"}', '"top"');
+INSERT INTO public.lcm_summaries VALUES (18, 14, 0, 7, 6, 6, 46, 1798207235591210, NULL, '"beyond a gap"');
+INSERT INTO public.lcm_summaries VALUES (19, 13, 0, 5, 2, 2, 54, 1798207235606334, NULL, '"own"');
+INSERT INTO public.lcm_summaries VALUES (20, 13, 2, 9, 0, 0, 36, 1798207235610733, NULL, '"over a carried one"');
+INSERT INTO public.lcm_summaries VALUES (21, 17, 0, 5, 2, 2, 57, 1798207235606334, NULL, '"own"');
+INSERT INTO public.lcm_summaries VALUES (22, 17, 2, 9, 0, 0, 36, 1798207235610733, NULL, '"over a carried one"');
+INSERT INTO public.lcm_summaries VALUES (23, 18, 0, 16, 1, 2, 59, 1798207235579598, NULL, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_summaries VALUES (24, 18, 0, 16, 3, 4, 61, 1798207235583602, NULL, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_summaries VALUES (25, 18, 1, 5, 1, 4, 59, 1798207235588432, '{"by":"m"}', '"top"');
+INSERT INTO public.lcm_summaries VALUES (26, 19, 0, 16, 1, 2, 63, 1798207235579598, NULL, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_summaries VALUES (27, 19, 0, 16, 3, 4, 65, 1798207235583602, NULL, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_summaries VALUES (28, 19, 1, 5, 1, 4, 63, 1798207235588432, '{"by":"m"}', '"top"');
+INSERT INTO public.lcm_summary_messages VALUES (1, 1);
+INSERT INTO public.lcm_summary_messages VALUES (3, 1);
+INSERT INTO public.lcm_summary_messages VALUES (5, 2);
+INSERT INTO public.lcm_summary_messages VALUES (7, 2);
+INSERT INTO public.lcm_summary_messages VALUES (11, 4);
+INSERT INTO public.lcm_summary_messages VALUES (19, 5);
+INSERT INTO public.lcm_summary_messages VALUES (22, 7);
+INSERT INTO public.lcm_summary_messages VALUES (24, 9);
+INSERT INTO public.lcm_summary_messages VALUES (25, 9);
+INSERT INTO public.lcm_summary_messages VALUES (26, 10);
+INSERT INTO public.lcm_summary_messages VALUES (27, 10);
+INSERT INTO public.lcm_summary_messages VALUES (28, 12);
+INSERT INTO public.lcm_summary_messages VALUES (29, 12);
+INSERT INTO public.lcm_summary_messages VALUES (30, 13);
+INSERT INTO public.lcm_summary_messages VALUES (31, 13);
+INSERT INTO public.lcm_summary_messages VALUES (36, 15);
+INSERT INTO public.lcm_summary_messages VALUES (38, 15);
+INSERT INTO public.lcm_summary_messages VALUES (40, 16);
+INSERT INTO public.lcm_summary_messages VALUES (42, 16);
+INSERT INTO public.lcm_summary_messages VALUES (46, 18);
+INSERT INTO public.lcm_summary_messages VALUES (54, 19);
+INSERT INTO public.lcm_summary_messages VALUES (57, 21);
+INSERT INTO public.lcm_summary_messages VALUES (59, 23);
+INSERT INTO public.lcm_summary_messages VALUES (60, 23);
+INSERT INTO public.lcm_summary_messages VALUES (61, 24);
+INSERT INTO public.lcm_summary_messages VALUES (62, 24);
+INSERT INTO public.lcm_summary_messages VALUES (63, 26);
+INSERT INTO public.lcm_summary_messages VALUES (64, 26);
+INSERT INTO public.lcm_summary_messages VALUES (65, 27);
+INSERT INTO public.lcm_summary_messages VALUES (66, 27);
+INSERT INTO public.lcm_summary_places VALUES (3, 2, NULL);
+INSERT INTO public.lcm_summary_places VALUES (1, 2, 3);
+INSERT INTO public.lcm_summary_places VALUES (2, 2, 3);
+INSERT INTO public.lcm_summary_places VALUES (4, 2, NULL);
+INSERT INTO public.lcm_summary_places VALUES (4, 1, NULL);
+INSERT INTO public.lcm_summary_places VALUES (5, 1, NULL);
+INSERT INTO public.lcm_summary_places VALUES (6, 1, NULL);
+INSERT INTO public.lcm_summary_places VALUES (3, 1, 6);
+INSERT INTO public.lcm_summary_places VALUES (4, 5, NULL);
+INSERT INTO public.lcm_summary_places VALUES (7, 5, NULL);
+INSERT INTO public.lcm_summary_places VALUES (8, 5, NULL);
+INSERT INTO public.lcm_summary_places VALUES (3, 5, 8);
+INSERT INTO public.lcm_summary_places VALUES (11, 6, NULL);
+INSERT INTO public.lcm_summary_places VALUES (9, 6, 11);
+INSERT INTO public.lcm_summary_places VALUES (10, 6, 11);
+INSERT INTO public.lcm_summary_places VALUES (14, 7, NULL);
+INSERT INTO public.lcm_summary_places VALUES (12, 7, 14);
+INSERT INTO public.lcm_summary_places VALUES (13, 7, 14);
+INSERT INTO public.lcm_summary_places VALUES (17, 14, NULL);
+INSERT INTO public.lcm_summary_places VALUES (15, 14, 17);
+INSERT INTO public.lcm_summary_places VALUES (16, 14, 17);
+INSERT INTO public.lcm_summary_places VALUES (18, 14, NULL);
+INSERT INTO public.lcm_summary_places VALUES (18, 13, NULL);
+INSERT INTO public.lcm_summary_places VALUES (19, 13, NULL);
+INSERT INTO public.lcm_summary_places VALUES (20, 13, NULL);
+INSERT INTO public.lcm_summary_places VALUES (17, 13, 20);
+INSERT INTO public.lcm_summary_places VALUES (18, 17, NULL);
+INSERT INTO public.lcm_summary_places VALUES (21, 17, NULL);
+INSERT INTO public.lcm_summary_places VALUES (22, 17, NULL);
+INSERT INTO public.lcm_summary_places VALUES (17, 17, 22);
+INSERT INTO public.lcm_summary_places VALUES (25, 18, NULL);
+INSERT INTO public.lcm_summary_places VALUES (23, 18, 25);
+INSERT INTO public.lcm_summary_places VALUES (24, 18, 25);
+INSERT INTO public.lcm_summary_places VALUES (28, 19, NULL);
+INSERT INTO public.lcm_summary_places VALUES (26, 19, 28);
+INSERT INTO public.lcm_summary_places VALUES (27, 19, 28);
+INSERT INTO public.lcm_view_citations VALUES (1, 0, 1, 1, 10, '"Oslo"');
+INSERT INTO public.lcm_view_citations VALUES (3, 0, 7, 5, 10, '"Pune"');
+INSERT INTO public.lcm_view_citations VALUES (6, 0, 36, 9, 10, '"Oslo"');
+INSERT INTO public.lcm_view_citations VALUES (8, 0, 42, 13, 10, '"Pune"');
+INSERT INTO public.lcm_view_marks VALUES (1, 2, 6, 6);
+INSERT INTO public.lcm_view_marks VALUES (2, 3, 6, 6);
+INSERT INTO public.lcm_view_marks VALUES (3, 2, 6, 6);
+INSERT INTO public.lcm_view_marks VALUES (4, 2, 6, 6);
+INSERT INTO public.lcm_view_marks VALUES (4, 1, 3, 3);
+INSERT INTO public.lcm_view_marks VALUES (5, 2, 6, 6);
+INSERT INTO public.lcm_view_marks VALUES (5, 3, 6, 6);
+INSERT INTO public.lcm_view_marks VALUES (5, 4, 5, 3);
+INSERT INTO public.lcm_view_marks VALUES (5, 1, 3, 3);
+INSERT INTO public.lcm_view_marks VALUES (5, 5, 3, 3);
+INSERT INTO public.lcm_view_marks VALUES (5, 6, 4, 4);
+INSERT INTO public.lcm_view_marks VALUES (5, 7, 4, 4);
+INSERT INTO public.lcm_view_marks VALUES (5, 9, 1, 1);
+INSERT INTO public.lcm_view_marks VALUES (5, 10, 1, 1);
+INSERT INTO public.lcm_view_marks VALUES (6, 14, 6, 6);
+INSERT INTO public.lcm_view_marks VALUES (7, 15, 6, 6);
+INSERT INTO public.lcm_view_marks VALUES (8, 14, 6, 6);
+INSERT INTO public.lcm_view_marks VALUES (9, 14, 6, 6);
+INSERT INTO public.lcm_view_marks VALUES (9, 13, 3, 3);
+INSERT INTO public.lcm_view_marks VALUES (10, 14, 6, 6);
+INSERT INTO public.lcm_view_marks VALUES (10, 15, 6, 6);
+INSERT INTO public.lcm_view_marks VALUES (10, 16, 5, 3);
+INSERT INTO public.lcm_view_marks VALUES (10, 13, 3, 3);
+INSERT INTO public.lcm_view_marks VALUES (10, 17, 3, 3);
+INSERT INTO public.lcm_view_marks VALUES (10, 18, 4, 4);
+INSERT INTO public.lcm_view_marks VALUES (10, 19, 4, 4);
+INSERT INTO public.lcm_view_marks VALUES (10, 21, 1, 1);
+INSERT INTO public.lcm_view_marks VALUES (10, 22, 1, 1);
+INSERT INTO public.lcm_views VALUES (1, 'alice', '849bd23c2ed26fc51257d3c89601cef58e1b1185dc97a03ec22d5fd34f3b2d62', 'complete', 2, NULL, 1798207235441239, 1798812035441239, NULL, '{"q":"nul\u0000 lone\ud800    東京"}');
+INSERT INTO public.lcm_views VALUES (2, 'alice', 'd89d440a5b20114e8c0e2a95080d22ff4d7b974a0b73afc07c48d364c25280ec', 'complete', 3, NULL, 1798207235449421, 1798812035449421, NULL, '{"q":"nul\u0000 lone\ud800    東京"}');
+INSERT INTO public.lcm_views VALUES (4, 'alice', '6228c54e2a27ecee2abf9b24c6d91d38e602148c13fed0342a4db6d9b1f6cbfd', 'partial', NULL, 1, 1798207235462855, 1798812035462855, NULL, '{"q":"nul\u0000 lone\ud800    東京"}');
+INSERT INTO public.lcm_views VALUES (5, 'alice', 'e84368ac33f0d9b024227c382ec90b9c0595146271c391c7719631064e9d8257', 'complete', NULL, NULL, 1798207235469109, 1798812035469109, NULL, '{"q":"nul\u0000 lone\ud800    東京"}');
+INSERT INTO public.lcm_views VALUES (3, 'alice', '1642ba414996d8135c007f85491bcbbd289613c8ea45dde1fcfa8c13f8a575a7', 'complete', 2, NULL, 1798207235455839, 1798812035455839, 1798207235474898, '{"q":"nul\u0000 lone\ud800    東京"}');
+INSERT INTO public.lcm_views VALUES (6, 'bob  ', '849bd23c2ed26fc51257d3c89601cef58e1b1185dc97a03ec22d5fd34f3b2d62', 'complete', 14, NULL, 1798207235694284, 1798812035694284, NULL, '{"q":"nul\u0000 lone\ud800    東京"}');
+INSERT INTO public.lcm_views VALUES (7, 'bob  ', 'd89d440a5b20114e8c0e2a95080d22ff4d7b974a0b73afc07c48d364c25280ec', 'complete', 15, NULL, 1798207235700261, 1798812035700261, NULL, '{"q":"nul\u0000 lone\ud800    東京"}');
+INSERT INTO public.lcm_views VALUES (9, 'bob  ', '6228c54e2a27ecee2abf9b24c6d91d38e602148c13fed0342a4db6d9b1f6cbfd', 'partial', NULL, 3, 1798207235712118, 1798812035712118, NULL, '{"q":"nul\u0000 lone\ud800    東京"}');
+INSERT INTO public.lcm_views VALUES (10, 'bob  ', 'e84368ac33f0d9b024227c382ec90b9c0595146271c391c7719631064e9d8257', 'complete', NULL, NULL, 1798207235717033, 1798812035717033, NULL, '{"q":"nul\u0000 lone\ud800    東京"}');
+INSERT INTO public.lcm_views VALUES (8, 'bob  ', '1642ba414996d8135c007f85491bcbbd289613c8ea45dde1fcfa8c13f8a575a7', 'complete', 14, NULL, 1798207235706535, 1798812035706535, 1798207235722022, '{"q":"nul\u0000 lone\ud800    東京"}');
+SELECT pg_catalog.setval('public.lcm_assertions_id_seq', 16, true);
+SELECT pg_catalog.setval('public.lcm_bodies_pk_seq', 1, true);
+SELECT pg_catalog.setval('public.lcm_conversations_pk_seq', 4, true);
+SELECT pg_catalog.setval('public.lcm_extractions_pk_seq', 16, true);
+SELECT pg_catalog.setval('public.lcm_messages_id_seq', 90, true);
+SELECT pg_catalog.setval('public.lcm_relations_id_seq', 6, true);
+SELECT pg_catalog.setval('public.lcm_responses_pk_seq', 9, true);
+SELECT pg_catalog.setval('public.lcm_sessions_pk_seq', 25, true);
+SELECT pg_catalog.setval('public.lcm_summaries_id_seq', 28, true);
+SELECT pg_catalog.setval('public.lcm_views_id_seq', 10, true);
+ALTER TABLE ONLY public.lcm_alembic_version
+    ADD CONSTRAINT lcm_alembic_version_pkc PRIMARY KEY (version_num);
+ALTER TABLE ONLY public.lcm_assertions
+    ADD CONSTRAINT lcm_assertions_pk PRIMARY KEY (id);
+ALTER TABLE ONLY public.lcm_bodies
+    ADD CONSTRAINT lcm_bodies_pk PRIMARY KEY (pk);
+ALTER TABLE ONLY public.lcm_conversation_sessions
+    ADD CONSTRAINT lcm_conversation_sessions_conversation_pk_position_uq UNIQUE (conversation_pk, "position");
+ALTER TABLE ONLY public.lcm_conversation_sessions
+    ADD CONSTRAINT lcm_conversation_sessions_pk PRIMARY KEY (session_pk);
+ALTER TABLE ONLY public.lcm_conversations
+    ADD CONSTRAINT lcm_conversations_owner_id_uq UNIQUE (owner, id);
+ALTER TABLE ONLY public.lcm_conversations
+    ADD CONSTRAINT lcm_conversations_pk PRIMARY KEY (pk);
+ALTER TABLE ONLY public.lcm_debts
+    ADD CONSTRAINT lcm_debts_pk PRIMARY KEY (conversation_pk, kind);
+ALTER TABLE ONLY public.lcm_extractions
+    ADD CONSTRAINT lcm_extractions_message_id_version_digest_uq UNIQUE (message_id, version, digest);
+ALTER TABLE ONLY public.lcm_extractions
+    ADD CONSTRAINT lcm_extractions_pk PRIMARY KEY (pk);
+ALTER TABLE ONLY public.lcm_index_state
+    ADD CONSTRAINT lcm_index_state_pk PRIMARY KEY (version);
+ALTER TABLE ONLY public.lcm_message_copies
+    ADD CONSTRAINT lcm_message_copies_pk PRIMARY KEY (message_id);
+ALTER TABLE ONLY public.lcm_messages
+    ADD CONSTRAINT lcm_messages_pk PRIMARY KEY (id);
+ALTER TABLE ONLY public.lcm_messages
+    ADD CONSTRAINT lcm_messages_session_pk_seq_uq UNIQUE (session_pk, seq);
+ALTER TABLE ONLY public.lcm_relations
+    ADD CONSTRAINT lcm_relations_pk PRIMARY KEY (id);
+ALTER TABLE ONLY public.lcm_response_names
+    ADD CONSTRAINT lcm_response_names_pk PRIMARY KEY (owner, name);
+ALTER TABLE ONLY public.lcm_responses
+    ADD CONSTRAINT lcm_responses_owner_id_uq UNIQUE (owner, id);
+ALTER TABLE ONLY public.lcm_responses
+    ADD CONSTRAINT lcm_responses_pk PRIMARY KEY (pk);
+ALTER TABLE ONLY public.lcm_search
+    ADD CONSTRAINT lcm_search_pk PRIMARY KEY (id);
+ALTER TABLE ONLY public.lcm_sessions
+    ADD CONSTRAINT lcm_sessions_owner_id_uq UNIQUE (owner, id);
+ALTER TABLE ONLY public.lcm_sessions
+    ADD CONSTRAINT lcm_sessions_pk PRIMARY KEY (pk);
+ALTER TABLE ONLY public.lcm_summaries
+    ADD CONSTRAINT lcm_summaries_pk PRIMARY KEY (id);
+ALTER TABLE ONLY public.lcm_summary_messages
+    ADD CONSTRAINT lcm_summary_messages_pk PRIMARY KEY (message_id);
+ALTER TABLE ONLY public.lcm_summary_places
+    ADD CONSTRAINT lcm_summary_places_pk PRIMARY KEY (summary_id, session_pk);
+ALTER TABLE ONLY public.lcm_view_citations
+    ADD CONSTRAINT lcm_view_citations_pk PRIMARY KEY (view_id, "position");
+ALTER TABLE ONLY public.lcm_view_marks
+    ADD CONSTRAINT lcm_view_marks_pk PRIMARY KEY (view_id, session_pk);
+ALTER TABLE ONLY public.lcm_views
+    ADD CONSTRAINT lcm_views_pk PRIMARY KEY (id);
+CREATE INDEX lcm_assertions_extraction_pk_ix ON public.lcm_assertions USING btree (extraction_pk);
+CREATE INDEX lcm_assertions_owner_id_ix ON public.lcm_assertions USING btree (owner, id);
+CREATE INDEX lcm_assertions_owner_subject_id_ix ON public.lcm_assertions USING btree (owner, subject, id);
+CREATE INDEX lcm_bodies_checksum_ix ON public.lcm_bodies USING btree (checksum);
+CREATE UNIQUE INDEX lcm_extractions_message_id_version_ix ON public.lcm_extractions USING btree (message_id, version) WHERE (invalidated_at IS NULL);
+CREATE INDEX lcm_message_copies_original_id_ix ON public.lcm_message_copies USING btree (original_id);
+CREATE INDEX lcm_messages_body_pk_ix ON public.lcm_messages USING btree (body_pk) WHERE (body_pk IS NOT NULL);
+CREATE INDEX lcm_messages_pinned_ix ON public.lcm_messages USING btree (session_pk, seq) WHERE (pinned_at IS NOT NULL);
+CREATE UNIQUE INDEX lcm_messages_session_pk_key_ix ON public.lcm_messages USING btree (session_pk, key) WHERE ((key IS NOT NULL) AND (rewound_at IS NULL));
+CREATE INDEX lcm_relations_extraction_pk_ix ON public.lcm_relations USING btree (extraction_pk);
+CREATE INDEX lcm_relations_source_id_ix ON public.lcm_relations USING btree (source_id);
+CREATE INDEX lcm_relations_target_id_ix ON public.lcm_relations USING btree (target_id);
+CREATE INDEX lcm_response_names_response_pk_ix ON public.lcm_response_names USING btree (response_pk);
+CREATE INDEX lcm_responses_owner_activity_ix ON public.lcm_responses USING btree (owner, activity);
+CREATE INDEX lcm_search_words_ix ON public.lcm_search USING gin (words) WITH (gin_pending_list_limit='256');
+CREATE INDEX lcm_sessions_owner_activity_ix ON public.lcm_sessions USING btree (owner, activity);
+CREATE INDEX lcm_sessions_owner_parent_id_activity_ix ON public.lcm_sessions USING btree (owner, parent_id, activity) WHERE (parent_id IS NOT NULL);
+CREATE INDEX lcm_summaries_session_pk_last_seq_ix ON public.lcm_summaries USING btree (session_pk, last_seq);
+CREATE INDEX lcm_summary_messages_summary_id_ix ON public.lcm_summary_messages USING btree (summary_id);
+CREATE INDEX lcm_summary_places_parent_id_ix ON public.lcm_summary_places USING btree (parent_id);
+CREATE INDEX lcm_summary_places_session_pk_parent_id_ix ON public.lcm_summary_places USING btree (session_pk, parent_id);
+CREATE INDEX lcm_view_citations_assertion_id_ix ON public.lcm_view_citations USING btree (assertion_id);
+CREATE INDEX lcm_view_citations_message_id_ix ON public.lcm_view_citations USING btree (message_id);
+CREATE INDEX lcm_view_marks_session_pk_ix ON public.lcm_view_marks USING btree (session_pk);
+CREATE INDEX lcm_views_conversation_pk_ix ON public.lcm_views USING btree (conversation_pk);
+CREATE UNIQUE INDEX lcm_views_owner_digest_state_ix ON public.lcm_views USING btree (owner, digest, state);
+CREATE INDEX lcm_views_owner_wide_ix ON public.lcm_views USING btree (owner) WHERE ((session_pk IS NULL) AND (conversation_pk IS NULL));
+CREATE INDEX lcm_views_session_pk_ix ON public.lcm_views USING btree (session_pk);
+CREATE TRIGGER lcm_search_forget AFTER DELETE ON public.lcm_messages REFERENCING OLD TABLE AS gone FOR EACH STATEMENT EXECUTE FUNCTION public.lcm_search_forget();
+ALTER TABLE ONLY public.lcm_assertions
+    ADD CONSTRAINT lcm_assertions_extraction_pk_fk FOREIGN KEY (extraction_pk) REFERENCES public.lcm_extractions(pk) ON DELETE CASCADE;
+ALTER TABLE ONLY public.lcm_conversation_sessions
+    ADD CONSTRAINT lcm_conversation_sessions_conversation_pk_fk FOREIGN KEY (conversation_pk) REFERENCES public.lcm_conversations(pk) ON DELETE CASCADE;
+ALTER TABLE ONLY public.lcm_conversation_sessions
+    ADD CONSTRAINT lcm_conversation_sessions_session_pk_fk FOREIGN KEY (session_pk) REFERENCES public.lcm_sessions(pk) ON DELETE CASCADE;
+ALTER TABLE ONLY public.lcm_debts
+    ADD CONSTRAINT lcm_debts_conversation_pk_fk FOREIGN KEY (conversation_pk) REFERENCES public.lcm_conversations(pk) ON DELETE CASCADE;
+ALTER TABLE ONLY public.lcm_extractions
+    ADD CONSTRAINT lcm_extractions_message_id_fk FOREIGN KEY (message_id) REFERENCES public.lcm_messages(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.lcm_message_copies
+    ADD CONSTRAINT lcm_message_copies_message_id_fk FOREIGN KEY (message_id) REFERENCES public.lcm_messages(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.lcm_message_copies
+    ADD CONSTRAINT lcm_message_copies_original_id_fk FOREIGN KEY (original_id) REFERENCES public.lcm_messages(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.lcm_messages
+    ADD CONSTRAINT lcm_messages_body_pk_fk FOREIGN KEY (body_pk) REFERENCES public.lcm_bodies(pk);
+ALTER TABLE ONLY public.lcm_messages
+    ADD CONSTRAINT lcm_messages_session_pk_fk FOREIGN KEY (session_pk) REFERENCES public.lcm_sessions(pk) ON DELETE CASCADE;
+ALTER TABLE ONLY public.lcm_relations
+    ADD CONSTRAINT lcm_relations_extraction_pk_fk FOREIGN KEY (extraction_pk) REFERENCES public.lcm_extractions(pk) ON DELETE CASCADE;
+ALTER TABLE ONLY public.lcm_relations
+    ADD CONSTRAINT lcm_relations_source_id_fk FOREIGN KEY (source_id) REFERENCES public.lcm_assertions(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.lcm_relations
+    ADD CONSTRAINT lcm_relations_target_id_fk FOREIGN KEY (target_id) REFERENCES public.lcm_assertions(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.lcm_response_names
+    ADD CONSTRAINT lcm_response_names_response_pk_fk FOREIGN KEY (response_pk) REFERENCES public.lcm_responses(pk) ON DELETE CASCADE;
+ALTER TABLE ONLY public.lcm_summaries
+    ADD CONSTRAINT lcm_summaries_session_pk_fk FOREIGN KEY (session_pk) REFERENCES public.lcm_sessions(pk) ON DELETE CASCADE;
+ALTER TABLE ONLY public.lcm_summary_messages
+    ADD CONSTRAINT lcm_summary_messages_message_id_fk FOREIGN KEY (message_id) REFERENCES public.lcm_messages(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.lcm_summary_messages
+    ADD CONSTRAINT lcm_summary_messages_summary_id_fk FOREIGN KEY (summary_id) REFERENCES public.lcm_summaries(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.lcm_summary_places
+    ADD CONSTRAINT lcm_summary_places_parent_id_fk FOREIGN KEY (parent_id) REFERENCES public.lcm_summaries(id) ON DELETE SET NULL;
+ALTER TABLE ONLY public.lcm_summary_places
+    ADD CONSTRAINT lcm_summary_places_session_pk_fk FOREIGN KEY (session_pk) REFERENCES public.lcm_sessions(pk) ON DELETE CASCADE;
+ALTER TABLE ONLY public.lcm_summary_places
+    ADD CONSTRAINT lcm_summary_places_summary_id_fk FOREIGN KEY (summary_id) REFERENCES public.lcm_summaries(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.lcm_view_citations
+    ADD CONSTRAINT lcm_view_citations_assertion_id_fk FOREIGN KEY (assertion_id) REFERENCES public.lcm_assertions(id) ON DELETE SET NULL;
+ALTER TABLE ONLY public.lcm_view_citations
+    ADD CONSTRAINT lcm_view_citations_message_id_fk FOREIGN KEY (message_id) REFERENCES public.lcm_messages(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.lcm_view_citations
+    ADD CONSTRAINT lcm_view_citations_view_id_fk FOREIGN KEY (view_id) REFERENCES public.lcm_views(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.lcm_view_marks
+    ADD CONSTRAINT lcm_view_marks_session_pk_fk FOREIGN KEY (session_pk) REFERENCES public.lcm_sessions(pk) ON DELETE CASCADE;
+ALTER TABLE ONLY public.lcm_view_marks
+    ADD CONSTRAINT lcm_view_marks_view_id_fk FOREIGN KEY (view_id) REFERENCES public.lcm_views(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.lcm_views
+    ADD CONSTRAINT lcm_views_conversation_pk_fk FOREIGN KEY (conversation_pk) REFERENCES public.lcm_conversations(pk) ON DELETE CASCADE;
+ALTER TABLE ONLY public.lcm_views
+    ADD CONSTRAINT lcm_views_session_pk_fk FOREIGN KEY (session_pk) REFERENCES public.lcm_sessions(pk) ON DELETE CASCADE;
