@@ -67,6 +67,7 @@ CALLS = {
     "recent": lambda it: it.store.sessions.recent(),
     "last page of recent": lambda it: it.store.sessions.recent(cursor="30.0"),
     "children of a session": lambda it: it.store.sessions.recent(parent_id="s1"),
+    "last page of children": lambda it: it.store.sessions.recent(parent_id="s1", cursor="500.0"),
     "rare word": lambda it: it.store.messages.search("zeppelin"),
     "commonest word": lambda it: it.store.messages.search("the"),
     "search in a session": lambda it: it.store.messages.search("the", session_id="s7"),

@@ -241,7 +241,8 @@ def _position(cursor: object) -> tuple[int, int]:
 def _recent(by_source: bool, by_parent: bool, archived: bool | None) -> Prepared:
     statement = (
         session_rows.INFO.add_columns(_c.activity, _c.pk)
-        .where(session_rows.OWNED, _c.activity <= number("activity"))
+        .where(session_rows.OWNED)
+        # A second bound on `activity` makes SQLite 3.54 pass over the index of parents.
         .where(tuple_(_c.activity, _c.pk) < tuple_(number("activity"), number("pk")))
         .order_by(_c.activity.desc(), _c.pk.desc())
         .limit(number("limit"))

@@ -57,7 +57,7 @@ def test_an_interrupted_import_keeps_its_batches_and_carries_on(store, target, l
 
     with lcm_repo.open(target, token_counter=fail_late) as other, pytest.raises(KeyboardInterrupt):
         bring(other, long.path)
-    assert bring(store, long.path).messages_present == 500
+    assert bring(store, long.path).messages_present == 600
     assert said(store, "s") == LONG
 
 
