@@ -28,6 +28,10 @@ from lcm_repo.storage.schema import messages, sessions
 from lcm_repo.storage.statements import MAX_INTEGER, Prepared, number
 from lcm_repo.storage.unit_of_work import Row, UnitOfWork
 
+# A larger append commits alone, since every write of a group waits for all of it.
+_GROUPED_MESSAGES = 32
+_GROUPED_CHARS = 64 * 1024
+
 _c = messages.c
 _THIS = _c.id == number("message_id")
 _SESSION_OF = Prepared(
@@ -100,9 +104,12 @@ class MessageRepository(Repository):
     ) -> list[Message]:
         expected = checks.optional_count(expected_revision, "expected_revision", None)
         handle = self._handle
-        return handle.write_grouped(
-            lambda work: appending.append(work, handle, session_id, drafts, expected)
+        small = (
+            len(drafts) <= _GROUPED_MESSAGES
+            and sum([len(each.json) for each in drafts]) <= _GROUPED_CHARS
         )
+        write = handle.write_grouped if small else handle.write
+        return write(lambda work: appending.append(work, handle, session_id, drafts, expected))
 
     def sync(self, session_id: str, history: Iterable[object]) -> list[Message]:
         """Store and return what a resent history has beyond the stored messages.

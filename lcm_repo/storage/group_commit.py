@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from lcm_repo.errors import Error, StoreUnavailable
+from lcm_repo.errors import Conflict, Error, StoreClosed, StoreFull, StoreUnavailable
 from lcm_repo.storage.path_lock import time_left
 from lcm_repo.storage.unit_of_work import UnitOfWork
 
@@ -12,107 +12,120 @@ T = TypeVar("T")
 Action = Callable[[UnitOfWork], T]
 
 
-class _Rider:
-    """A write whose thread sleeps while the group's leader runs it."""
-
-    __slots__ = ("action", "committed", "failure", "owner", "result", "woken")
+class _Member:
+    """One write of a group. The first leads, and runs the others while their threads sleep."""
 
     def __init__(self, owner: str, action: Action[Any]) -> None:
-        self.owner = owner
-        self.action = action
-        self.result: Any = None
+        self._owner = owner
+        self._action = action
+        self._follow_ups: list[Callable[[], None]] = []
+        self._result: Any = None
+        self._refusal: Error | None = None
+        self.thread = threading.get_ident()
         self.committed = False
-        self.failure: BaseException | None = None  # of the commit
+        self.doubt: BaseException | None = None  # a failed commit, which may yet have landed
         self.woken = threading.Lock()
         self.woken.acquire()
 
+    def run(self, work: UnitOfWork) -> None:
+        self._result = self._action(work.on_behalf_of(self._owner, self._follow_ups))
 
-class _GroupSpoiltError(Exception):
-    """One of a group's writes failed. Each now runs alone, and so meets only its own error."""
+    def run_in_company(self, work: UnitOfWork) -> None:
+        """As `run`, but a routine refusal undoes this write alone."""
+        work.driver.execute("SAVEPOINT lcm_member", {})
+        try:
+            self.run(work)
+        except (Conflict, StoreClosed) as refusal:
+            self._refusal = refusal
+            work.driver.execute("ROLLBACK TO SAVEPOINT lcm_member", {})
+        work.driver.execute("RELEASE SAVEPOINT lcm_member", {})
+
+    def finish(self) -> Any:
+        """On its own thread, once the group has committed."""
+        if self._refusal is not None:
+            raise self._refusal
+        for follow_up in self._follow_ups:
+            follow_up()
+        return self._result
 
 
 class GroupCommit:
     """The first write to wait leads a group, which others join until it has the file.
 
-    No write returns before the group has committed. An action may run more than once, and on
-    another thread, so it must do nothing but use its unit of work.
+    No write returns before the group has committed. If the group fails, each runs again alone, and
+    so meets only its own error. An action may therefore run twice, and on another thread: it must
+    do nothing but use its unit of work.
     """
 
     def __init__(self) -> None:
         self._mutex = threading.RLock()
-        self._boarding: list[_Rider] | None = None
+        self._boarding: list[_Member] | None = None
 
     def run(
-        self, owner: str, action: Action[T], deadline: float, write: Callable[[Action[T]], T]
+        self, owner: str, action: Action[T], deadline: float, write: Callable[[Action[Any]], Any]
     ) -> T:
         """`write` runs an action in a transaction of its own, by the deadline."""
-        rider = _Rider(owner, action)
+        member = _Member(owner, action)
+        group = [member]
         with self._mutex:
-            leading = self._boarding is None
-            group = self._boarding = [] if self._boarding is None else self._boarding
-            if not leading:
-                group.append(rider)
-        if leading:
-            try:
-                return self._lead(group, action, write)
-            except _GroupSpoiltError:
-                pass  # everyone goes alone
-        elif self._ride(group, rider, deadline):
-            result: T = rider.result
-            return result
-        return write(action)
+            if self._boarding is None:
+                self._boarding = group
+            elif self._boarding[0].thread != member.thread:  # a finalizer cannot wait for itself
+                group = self._boarding
+                group.append(member)
+        if group[0] is member:
+            self._lead(group, write)
+        else:
+            self._ride(group, member, deadline)
+        result: T = member.finish() if member.committed else write(action)
+        return result
 
-    def _ride(self, group: list[_Rider], rider: _Rider, deadline: float) -> bool:
-        """Whether the write was committed. If not, it is certain that nothing was written."""
+    def _ride(self, group: list[_Member], member: _Member, deadline: float) -> None:
+        """Returns once the write is committed, or it is certain that nothing was written."""
         woken = False
         try:
-            woken = rider.woken.acquire(timeout=time_left(deadline))
+            woken = member.woken.acquire(timeout=time_left(deadline))
         finally:
             with self._mutex:
                 if left := self._boarding is group:
-                    group.remove(rider)
+                    group.remove(member)
         if not (woken or left):
-            rider.woken.acquire()  # it is being written, and the outcome must be known
-        if (failure := rider.failure) is not None:
-            kind = type(failure) if isinstance(failure, Error) else StoreUnavailable
-            raise kind(str(failure) or "the commit was interrupted") from failure
-        return rider.committed
+            member.woken.acquire()  # it is being written, and the outcome must be known
+        if (doubt := member.doubt) is not None:
+            kind = type(doubt) if isinstance(doubt, Error) else StoreUnavailable
+            raise kind(str(doubt) or "the commit was interrupted") from doubt
 
-    def _lead(self, group: list[_Rider], action: Action[T], write: Callable[[Action[T]], T]) -> T:
-        committing = False
+    def _lead(self, group: list[_Member], write: Callable[[Action[Any]], Any]) -> None:
+        shared = committing = False
 
-        def run_all(work: UnitOfWork) -> T:
-            nonlocal committing
+        def run_all(work: UnitOfWork) -> None:
+            nonlocal shared, committing
             self._close(group)
-            work.after_commit(lambda: _wake(group, committed=True))  # before any follow-up work
-            try:
-                result = action(work)
-                for rider in group:
-                    rider.result = rider.action(work.as_owner(rider.owner))
-            except Exception as error:
-                if not group:
-                    raise
-                raise _GroupSpoiltError from error
+            shared = len(group) > 1
+            for member in group:
+                (member.run_in_company if shared else member.run)(work)
             committing = True
-            return result
 
         try:
-            return write(run_all)
+            write(run_all)
         except BaseException as error:
             self._close(group)
-            _wake(group, failure=error if committing else None)
-            raise
+            in_doubt = committing and not isinstance(error, StoreFull)
+            _wake(group, doubt=error if in_doubt else None)
+            if in_doubt or not shared or not isinstance(error, Exception):
+                raise
+        else:
+            _wake(group, committed=True)
 
-    def _close(self, group: list[_Rider]) -> None:
+    def _close(self, group: list[_Member]) -> None:
         with self._mutex:
             if self._boarding is group:
                 self._boarding = None
 
 
 def _wake(
-    group: list[_Rider], *, committed: bool = False, failure: BaseException | None = None
+    group: list[_Member], *, committed: bool = False, doubt: BaseException | None = None
 ) -> None:
-    while group:
-        rider = group.pop(0)
-        rider.committed, rider.failure = committed, failure
-        rider.woken.release()
+    for member in group:
+        member.committed, member.doubt = committed, doubt
+        member.woken.release()

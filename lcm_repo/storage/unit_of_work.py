@@ -69,9 +69,9 @@ class UnitOfWork:
         shared = {**constants, "owner": self.owner}
         self.driver.executemany(sql, ({**shared, **row} for row in rows))
 
-    def as_owner(self, owner: str) -> "UnitOfWork":
-        """The same transaction for another owner, who must need no lock of their own."""
-        return UnitOfWork(self.backend, self.session, self.driver, owner, self._after_commit)
+    def on_behalf_of(self, owner: str, after_commit: list[Callable[[], None]]) -> "UnitOfWork":
+        """The same transaction for another writer, who must need no lock of their own."""
+        return UnitOfWork(self.backend, self.session, self.driver, owner, after_commit)
 
     def after_commit(self, action: Callable[[], None]) -> None:
         """Run `action` once the outermost transaction has committed and let go of its locks."""

@@ -179,6 +179,7 @@ class SQLiteBackend:
         self._check_same_file()
         self._wait_until(deadline)
         raw.execute("BEGIN IMMEDIATE")  # a read that turns into a write would fail, not wait
+        self._check_same_file()  # again, for the writes that joined this one while it waited
         return cast(Driver, raw)
 
     def _wait_until(self, deadline: float) -> None:
