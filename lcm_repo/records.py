@@ -39,7 +39,7 @@ AssertionStatus = Literal[
 ViewStatus = Literal["building", "failed", "missing", "expired", "stale", "partial", "fresh"]
 
 
-class Message(Struct, frozen=True, gc=False):
+class Message(Struct, frozen=True):
     """One stored message. `body` is a private copy of the object that was appended."""
 
     id: int

@@ -134,3 +134,13 @@ def test_appending_to_the_most_recent_session_writes_four_pages(path):
         before = wal.stat().st_size
         store.messages.append("s", user("a"))
         assert (wal.stat().st_size - before) // 4_096 == 4
+
+
+def test_a_search_does_not_read_the_large_messages_of_a_short_session():
+    with lcm_repo.open(":memory:") as store:
+        store.messages.extend("s", [user("zeppelin"), *[user("filler " * 1_000)] * 40])
+        store.messages.search("zeppelin")
+        fetched = []
+        store._handle.backend.raw.text_factory = lambda text: fetched.append(text) or text.decode()
+        assert len(store.messages.search("zeppelin", session_id="s")) == 1
+        assert 0 < sum(map(len, fetched)) < 1_000

@@ -24,11 +24,12 @@ _FIRST_LOOKUPS = 4
 _SHORT_BACKLOG = 16
 # A session this short is quicker to scan than to pick out of a large index.
 _SHORT_SESSION = 48
+_SHORT_SESSION_CHARS = 64 * 1024
 
 _c = messages.c
 # Adding 0 keeps the planner on the few ids that are asked for, not on the whole session.
 _IN_SESSION = _c.session_pk + 0 == number("session_pk")
-_SESSION_IDS = Prepared(select(_c.id).where(IN_SESSION).order_by(_c.seq.desc()))
+_SESSION_SIZES = Prepared(select(_c.id, _c.size).where(IN_SESSION).order_by(_c.seq.desc()))
 _SHORTEST_FIRST = Prepared(select(_c.id).where(among(_c.id, "ids")).order_by(_c.size, _c.id.desc()))
 
 
@@ -91,8 +92,7 @@ class Steps:
                 self._session_pk = None
                 return True
             self._session_pk = head.pk
-            if head.last_seq <= _SHORT_SESSION:
-                self._take_whole_session(work)
+            if head.last_seq <= _SHORT_SESSION and self._take_whole_session(work):
                 return True
         through, backlog = self._index.coverage(work) if indexed else (0, MAX_INTEGER)
         if may_index and backlog > _SHORT_BACKLOG:
@@ -107,9 +107,14 @@ class Steps:
             self._fetch(work, list(ids))
         return True
 
-    def _take_whole_session(self, work: UnitOfWork) -> None:
-        self._first_unindexed = work.column(_SESSION_IDS, session_pk=self._session_pk)
+    def _take_whole_session(self, work: UnitOfWork) -> bool:
+        """False if its messages are too large for that."""
+        sizes: dict[int, int] = dict(work.rows(_SESSION_SIZES, session_pk=self._session_pk))
+        if sum(sizes.values()) > _SHORT_SESSION_CHARS:
+            return False
+        self._first_unindexed = list(sizes)
         self._fetch(work, self._first_unindexed)
+        return True
 
     def unindexed(self) -> Iterator[int]:
         """The ids in scope that the index has not reached, newest first."""

@@ -130,9 +130,8 @@ def window(handle: Handle, session_id: str, limits: Limits, *, start_on_user: bo
         kept, rows = handle.read(read)
         run = to_messages(rows, session_id)
         whole = len(rows) < reach
-        chosen, full = chooser.choose(
-            kept, exchanges_of(run if whole else from_first_boundary(run))
-        )
+        newest = exchanges_of(run if whole else from_first_boundary(run))
+        chosen, full = chooser.choose(kept, newest, whole=whole)
         if whole or full:
             return [chosen[seq] for seq in sorted(chosen)]
 
@@ -151,9 +150,9 @@ class _Chooser:
         self._start_on_user = start_on_user
 
     def choose(
-        self, kept: Sequence[Exchange], newest: Sequence[Exchange]
+        self, kept: Sequence[Exchange], newest: Sequence[Exchange], *, whole: bool
     ) -> tuple[dict[int, Body], bool]:
-        """The bodies by `seq`, and whether a limit was reached."""
+        """The bodies by `seq`, and whether a limit was reached. `whole`: nothing is unread."""
         chosen = {seq: body for exchange in kept for seq, body in sendable(exchange).items()}
         tokens = self._tokens(chosen)
         first = True
@@ -166,7 +165,7 @@ class _Chooser:
                 return chosen, True
             chosen.update(added)
             first = False
-        if excess := self._excess(tokens, len(chosen)):
+        if whole and (excess := self._excess(tokens, len(chosen))):
             raise self._too_small(excess)
         return chosen, False
 

@@ -67,6 +67,16 @@ def test_dropping_every_handle_unclosed_returns_to_the_baseline(path):
     assert descriptors() == baseline
 
 
+def test_a_cycle_through_a_message_does_not_keep_a_handle(path):
+    baseline = descriptors()
+    store = lcm_repo.open(path)
+    message = store.messages.append("s", user("a"))
+    message.metadata["turn"] = (store, message)
+    del store, message
+    gc.collect()
+    assert descriptors() == baseline
+
+
 def test_failed_opens_leak_nothing(path):
     lcm_repo.open(path).close()
     sql(path, "UPDATE lcm_alembic_version SET version_num = 'newer'")

@@ -51,6 +51,12 @@ def test_start_on_user(store):
         store.messages.window("s", max_messages=2, start_on_user=True)
 
 
+def test_a_budget_too_small_counts_all_of_a_long_turn(store):
+    store.messages.extend("s", [system("rules"), user("q"), *[assistant("step")] * 30])
+    with pytest.raises(InvalidInput, match="320 tokens"):
+        store.messages.window("s", max_tokens=5, start_on_user=True)
+
+
 def test_a_budget_too_small_says_by_how_much(store):
     store.messages.extend("s", CHAT[:5])
     with pytest.raises(InvalidInput, match="40 tokens, 15 more than max_tokens"):
