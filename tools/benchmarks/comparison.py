@@ -141,7 +141,9 @@ class _Bench:
                 made = [make() for _ in range(1_000)]
                 size = tracemalloc.get_traced_memory()[0] / len(made)
                 tracemalloc.stop()
-                print_row(f"Memory of one {what} clone", f"{size / 1e3:.1f} kB", *[""] * 5)
+                print_row(
+                    f"Memory of one {what} clone", f"{size / 1e3:.1f} kB", *[""] * (len(shares) + 1)
+                )
 
 
 def _named(conversations: list[Conversation]) -> dict[str, Conversation]:

@@ -43,7 +43,7 @@ class Contender:
         raise NotImplementedError
 
     def load(self, conversations: dict[str, Conversation]) -> None:
-        """Store conversations with one commit each."""
+        """Store conversations, each with the fewest commits that the store allows."""
         raise NotImplementedError
 
     def search(self, query: str) -> Sequence[object]:
@@ -117,14 +117,36 @@ class AgentsSession(Contender):
             for name, bodies in conversations.items():
                 session = self._make(name, self.path)
                 await session.add_items(bodies)
-                session.close()
-            keeps_the_file_open.close()
+                await self._close(session)
+            await self._close(keeps_the_file_open)
 
         asyncio.run(run())
 
     def close(self) -> None:
-        for each in (*self._sessions.values(), *self._runners.values()):
-            each.close()
+        for name, runner in self._runners.items():
+            runner.run(self._close(self._sessions[name]))
+            runner.close()
+
+    async def _close(self, session: Any) -> None:
+        session.close()
+
+
+class OurSession(AgentsSession):
+    """lcm-repo behind the same interface, and so with the same hop to a thread for each call."""
+
+    name = "LCMSession"
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._make = importlib.import_module("lcm_repo.integrations.openai_agents").LCMSession
+
+    def load(self, conversations: dict[str, Conversation]) -> None:
+        super().load(conversations)
+        with lcm_repo.open(self.path) as store:
+            store.messages.search("zzz")  # which indexes what is left
+
+    async def _close(self, session: Any) -> None:
+        await session.close()
 
 
 @cache
@@ -219,4 +241,4 @@ class Bare(Contender):
         self._db.close()
 
 
-ALL: tuple[type[Contender], ...] = (Ours, AgentsSession, Hermes, Bare)
+ALL: tuple[type[Contender], ...] = (Ours, AgentsSession, Hermes, Bare, OurSession)
