@@ -44,6 +44,8 @@ class Store:
     )
 
     def __init__(self, handle: Handle) -> None:
+        if not isinstance(handle, Handle):
+            raise InvalidInput("get a Store from lcm_repo.open(target), not from Store(...)")
         self._handle = handle
         try:
             self.messages = MessageRepository(handle)
@@ -191,6 +193,10 @@ def open(
     seconds. `durability` belongs to the database: `None` takes what is already open, else
     `"full"`, and naming another raises `Conflict`. Another program's database, or a newer
     release's, raises `SchemaMismatch` and is left untouched.
+
+    The handle sees only the data of `owner`. With `read_only` it neither creates, migrates nor
+    writes. `token_counter` maps a body to its tokens, in place of the estimate. `max_responses`
+    bounds how many of the owner's responses are kept.
 
     On PostgreSQL the target may also be the host's own `Engine`, which is never disposed.
     `schema` names where the tables are, and `pool_size` bounds the connections (10 by default).

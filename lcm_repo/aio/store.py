@@ -157,8 +157,9 @@ class Opening(Coroutine[Any, Any, Store]):
 def _opener(connect: Callable[P, sync.Store]) -> Callable[P, Opening]:
     signature = inspect.signature(connect)
 
-    @functools.wraps(connect, assigned=("__name__", "__qualname__", "__doc__"))
+    @functools.wraps(connect, assigned=("__name__", "__qualname__"))
     def open(*args: P.args, **kwargs: P.kwargs) -> Opening:
+        """As `lcm_repo.open`, with the same arguments. Await it, or use it in `async with`."""
         given = signature.bind(*args, **kwargs)
         given.apply_defaults()
         timeout = given.arguments["timeout"]  # a bad one is for `connect` to refuse

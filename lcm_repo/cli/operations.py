@@ -137,7 +137,7 @@ def prune(
     db: Db,
     older_than: Annotated[
         str | None,
-        typer.Option("--older-than", metavar="AGE", help="Unchanged for so long: 12h, 90d, 4w."),
+        typer.Option("--older-than", metavar="AGE", help="Unchanged for: 30min, 12h, 90d, 4w."),
     ] = None,
     archived: Annotated[bool, typer.Option("--archived", help="Only archived sessions.")] = False,
     max_size: Annotated[
@@ -152,9 +152,7 @@ def prune(
     as_json: Json = False,
 ) -> None:
     """Delete an owner's sessions that meet every condition given. A dry run by default."""
-    if older_than is not None and older_than.endswith("M"):
-        raise InvalidInput("--older-than has no unit for months, and m is minutes; give days: 180d")
-    seconds = _quantity(older_than, _SECONDS, "--older-than", "12h, 90d or 4w")
+    seconds = _quantity(older_than, _SECONDS, "--older-than", "30min, 12h, 90d or 4w")
     size = _quantity(max_size, _CHARACTERS, "--max-size", "800000, 500MB or 2GB")
     if seconds is None and size is None and not archived and not vacuum:
         raise InvalidInput(

@@ -64,7 +64,7 @@ class LCMEngine(EngineBase):
         parent_id: str | None = None,
         parent_kind: ParentKind | None = None,
     ) -> SessionInfo:
-        """Resume a session, or make it with this parent. With no id, one is made up."""
+        """Resume a session, or make it with this parent, and return it. No id means a new one."""
         return self._start_session(self._store, session_id, parent_id, parent_kind)
 
     def append(self, body: object, *, key: str | None = None) -> Message:
@@ -101,7 +101,7 @@ class LCMEngine(EngineBase):
         return steps.run(self._compaction(self._store).compact())
 
     def rollover(self, new_session_id: str | None = None) -> Conversation:
-        """Summarise the rest of the session, and continue in a new one.
+        """Summarise the rest of the session, continue in a new one, and return the conversation.
 
         That starts with the same leading system messages and the summaries. Pins stay behind.
         Raises `Conflict` if a call awaits its result, or the conversation has already moved on.

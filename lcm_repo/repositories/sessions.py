@@ -109,7 +109,7 @@ class SessionRepository(Repository):
         return self._change(session_id, merge)
 
     def end(self, session_id: str) -> SessionInfo:
-        """Set `ended_at`, unless it is set. A later change to the messages clears it."""
+        """Set `ended_at`, unless it is set. Adding or rewinding messages clears it."""
         return self._change(
             session_id, lambda session: {} if session.ended_at else {"ended_at": now()}
         )

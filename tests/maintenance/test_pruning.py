@@ -253,7 +253,7 @@ def test_unclear_conditions_are_refused(options):
 
 
 def test_months_are_not_taken_for_minutes(path):
-    with pytest.raises(lcm_repo.InvalidInput, match="months"):
+    with pytest.raises(lcm_repo.InvalidInput, match="30min, 12h, 90d or 4w"):
         operations.prune(str(path), older_than="6M", apply=True)
 
 

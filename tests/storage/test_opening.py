@@ -197,3 +197,8 @@ def test_an_exit_handler_registered_first_can_still_write(path):
     )
     with lcm_repo.open(path) as store:
         assert contents(store.messages.history("s")) == ["last words"]
+
+
+def test_calling_the_class_points_to_open(path):
+    with pytest.raises(lcm_repo.InvalidInput, match=r"lcm_repo\.open"):
+        lcm_repo.Store(path)

@@ -90,7 +90,7 @@ def _agents(stage: Stage) -> Finding:
         "descriptors_after": after,
     }
     rows = [
-        ("Written", f"{written:,} messages in {seconds:.2f} s, each in its own commit"),
+        ("Written", f"{written:,} messages in {seconds:.2f} s, one append each"),
         ("Read back", f"{stored:,} messages"),
         ("Descriptors", f"{before} before, {during} with {len(handles)} clones, {after} after"),
     ]

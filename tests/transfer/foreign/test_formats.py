@@ -20,7 +20,7 @@ LONG = [str(n) for n in range(1, 1201)]
 
 @pytest.fixture
 def long(hermes):
-    """A session that takes three transactions."""
+    """A session that takes several transactions."""
     hermes.start("s")
     hermes.sql(
         "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1200) "
