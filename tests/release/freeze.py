@@ -1,5 +1,6 @@
-"""Write the fixtures of a new format, once: `python -m tests.release.freeze`."""
+"""Write the fixtures of a new format or index version, once: `python -m tests.release.freeze`."""
 
+import hashlib
 import json
 import subprocess
 import tempfile
@@ -7,25 +8,48 @@ import time
 from pathlib import Path
 
 import lcm_repo
-from lcm_repo.storage.migration import HEAD
+from lcm_repo.content.words import INDEX_VERSION, index_text
+from lcm_repo.repositories.indexing import catch_up
+from lcm_repo.repositories.search_steps import _SHORT_SESSION
+from lcm_repo.storage.migration import HEAD, script_location
 from tests.postgres.server import program, running_server
+from tests.release import samples
 from tests.support import sql, user
+from tests.transfer.foreign.sources import bring
 from tests.transfer.whole.support import exported, picture, seed
 
 FORMATS = Path(__file__).with_name("formats")
+ENTRIES = Path(__file__).with_name("indexes") / f"{INDEX_VERSION}.json"
+
+
+def migration_digest(revision):
+    [script] = (script_location() / "versions").glob(f"{revision}_*.py")
+    return hashlib.sha256(script.read_text("utf-8").encode()).hexdigest() + "\n"
+
+
+def entries(texts):
+    return {text: " ".join(sorted(set(index_text(text).split()))) for text in texts}
 
 
 def fill(store, expected):
     seed(store)
-    store.messages.extend("indexed", [user(f"live {n}") for n in range(20)])
-    store.messages.search("live")
+    samples.publish_claims(store)
+    for source in sorted(expected.with_name("sources").iterdir()):
+        assert bring(store, source).problems == []
+    # A short session and a backlog are both scanned, which would leave the index untested.
+    padding = [f"n{n}" for n in range(len(samples.TEXTS), _SHORT_SESSION + 1)]
+    store.messages.extend("indexed", [user(text) for text in (*samples.TEXTS, *padding)])
+    handle = store._handle
+    catch_up(handle)
+    assert handle.read(handle.backend.index.coverage).backlog == 0
     seen = {"at": time.time_ns(), "picture": json.loads(picture(store))}
     expected.write_text(json.dumps(seen, separators=(",", ":")) + "\n")
 
 
-def main():
-    folder = FORMATS / HEAD
-    folder.mkdir()  # a released format's fixtures never change
+def freeze_format(folder):
+    folder.mkdir(parents=True)
+    (folder / "migration.sha256").write_text(migration_digest(HEAD))
+    samples.write_sources(folder / "sources")
     with tempfile.TemporaryDirectory() as scratch:
         with lcm_repo.open(f"{scratch}/store.db") as store:
             fill(store, folder / "sqlite.json")
@@ -38,6 +62,21 @@ def main():
         dump = subprocess.check_output([program("pg_dump"), "--no-owner", "--inserts", url])
     lines = [line for line in dump.splitlines(True) if line.strip() and line[:1] not in b"-\\"]
     (folder / "postgres.sql").write_bytes(b"".join(lines))
+
+
+def freeze_entries(file):
+    file.parent.mkdir(exist_ok=True)
+    text = json.dumps(entries(samples.TEXTS), ensure_ascii=False, indent=1)
+    file.write_text(text + "\n", "utf-8")
+
+
+def main():
+    for path, freeze in ((FORMATS / HEAD, freeze_format), (ENTRIES, freeze_entries)):
+        if path.exists():
+            print(f"kept {path}: released fixtures never change")
+        else:
+            freeze(path)
+            print(f"wrote {path}")
 
 
 if __name__ == "__main__":

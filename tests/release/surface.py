@@ -1,17 +1,21 @@
 """The public surface as text. `python -m tests.release.surface` rewrites the snapshot."""
 
+import asyncio
 import inspect
+import json
 import re
+import tomllib
 from importlib import import_module
 from pathlib import Path
 
 import msgspec
-import typer
 
 import lcm_repo
-from lcm_repo.cli.app import app
+import lcm_repo.aio
+from tests.release import command_line
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
+PROJECT = Path(__file__).parents[2] / "pyproject.toml"
 MODULES = [
     "lcm_repo",
     "lcm_repo.aio",
@@ -21,7 +25,10 @@ MODULES = [
     "lcm_repo.integrations.openai_agents",
     "lcm_repo.integrations.pydantic_ai",
 ]
-PROTOCOLS = {"__len__", "__contains__", "__enter__", "__aenter__", "__copy__", "__deepcopy__"}
+PROTOCOLS = {
+    *("__len__", "__contains__", "__copy__", "__deepcopy__"),
+    *("__enter__", "__exit__", "__aenter__", "__aexit__", "__await__"),
+}
 
 
 def exported():
@@ -30,16 +37,25 @@ def exported():
         yield from ((f"{name}.{each}", getattr(module, each)) for each in module.__all__)
 
 
-def repositories():
-    with lcm_repo.open(":memory:") as store:
-        for name in dir(store):
-            if not name.startswith("_") and _ours(kind := type(getattr(store, name))):
-                yield f"lcm_repo.Store.{name}", kind
+async def _reached():
+    """What is public but not exported: the repositories, and what `aio.open` returns."""
+    opening = lcm_repo.aio.open(":memory:")
+    found = [
+        (f"lcm_repo.aio.open().{name}", getattr(type(opening), name))
+        for name in PROTOCOLS.intersection(dir(opening))
+    ]
+    async with opening as awaited:
+        with lcm_repo.open(":memory:") as plain:
+            for prefix, store in (("lcm_repo.Store", plain), ("lcm_repo.aio.Store", awaited)):
+                for name in dir(store):
+                    if not name.startswith("_") and _ours(kind := type(getattr(store, name))):
+                        found.append((f"{prefix}.{name}", kind))
+    return found
 
 
 def public_objects():
     """Each public name with its object: functions, classes, and the classes' own members."""
-    for name, value in sorted([*exported(), *repositories()]):
+    for name, value in sorted([*exported(), *asyncio.run(_reached())]):
         yield name, value
         if inspect.isclass(value):
             own = {member for kind in value.__mro__ if _ours(kind) for member in vars(kind)}
@@ -62,7 +78,9 @@ def _signature(function):
 
 def _line(name, value):
     if inspect.isclass(value) and issubclass(value, Exception):
-        return f"{name}: {', '.join(base.__name__ for base in value.__bases__)}"
+        made = _signature(value) if inspect.isfunction(value.__init__) else ""
+        bases = ", ".join(base.__name__ for base in value.__bases__)
+        return f"{name}{made}: {bases}" + "".join(f"\n{name}.{each}" for each in vars(value("")))
     if inspect.isclass(value):
         made_by_users = "Store" not in name.split(".")
         return name + _signature(value) if made_by_users else name
@@ -78,12 +96,27 @@ def _is_field(name, objects):
     )
 
 
+def _tools():
+    with lcm_repo.LCMEngine(":memory:") as engine:
+        tools = engine.tools("anthropic")
+    for tool in tools:
+        schema = tool["input_schema"]
+        yield f"tool {tool['name']} requires {schema.get('required', [])}"
+        for name, rules in schema["properties"].items():
+            rules.pop("description", None)
+            yield f"tool {tool['name']} {name} {json.dumps(rules, sort_keys=True)}"
+
+
+def _entry_points():
+    project = tomllib.loads(PROJECT.read_text("utf-8"))["project"]
+    for group, names in {"scripts": project["scripts"], **project["entry-points"]}.items():
+        yield from (f"entry point {group} {name}" for name in names)
+
+
 def text():
     objects = dict(public_objects())
     lines = [_line(name, each) for name, each in objects.items() if not _is_field(name, objects)]
-    for name, command in typer.main.get_command(app).commands.items():
-        flags = ("/".join([*each.opts, *each.secondary_opts]) for each in command.params)
-        lines.append(" ".join(["lcm-repo", name, *flags]))
+    lines += [*_tools(), *_entry_points(), *command_line.options(), *command_line.json_keys()]
     return "\n".join(lines) + "\n"
 
 

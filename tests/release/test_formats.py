@@ -9,13 +9,11 @@ import pytest
 import lcm_repo
 from lcm_repo.storage.migration import REVISIONS
 from tests.postgres.server import sql
-from tests.release.freeze import FORMATS
+from tests.release.freeze import FORMATS, migration_digest
+from tests.release.samples import publish_claims
 from tests.support import user
+from tests.transfer.foreign.sources import added, bring
 from tests.transfer.whole.support import errors, imported, picture
-
-each_format = pytest.mark.parametrize(
-    "folder", [FORMATS / each for each in REVISIONS], ids=REVISIONS
-)
 
 
 def as_far_as(expected, seen):
@@ -27,42 +25,77 @@ def as_far_as(expected, seen):
     return seen
 
 
+@pytest.fixture(params=REVISIONS)
+def folder(request):
+    return FORMATS / request.param
+
+
+@pytest.fixture(params=["sqlite", "postgres", "export-to-sqlite", "export-to-postgres"])
+def origin(request):
+    return request.param
+
+
 @pytest.fixture
-def expecting(monkeypatch):
-    """Reads what a release saw, and turns the clock back so that no view has expired."""
-
-    def read(file):
-        recorded = json.loads(file.read_text())
-        monkeypatch.setattr(time, "time_ns", lambda: recorded["at"])
-        return recorded["picture"]
-
-    return read
+def recorded(folder, origin, monkeypatch):
+    """What the release saw. The clock is turned back so that no view has expired."""
+    name = "postgres.json" if origin == "postgres" else "sqlite.json"
+    seen = json.loads((folder / name).read_text())
+    monkeypatch.setattr(time, "time_ns", lambda: seen["at"])
+    return seen["picture"]
 
 
-def assert_whole(store, expected):
-    seen = as_far_as(expected, json.loads(picture(store)))
-    assert json.dumps(seen, indent=1) == json.dumps(expected, indent=1)
-    assert store.messages.append("indexed", user("goes on")).seq == 21
-    assert errors(store) == []
+@pytest.fixture
+def released(folder, origin, recorded, path, request):
+    """A store with the release's data: its file, its server's dump, or its export."""
+    target = request.getfixturevalue("postgres_url") if origin.endswith("postgres") else path
+    if origin == "sqlite":
+        shutil.copy(folder / "sqlite.db", target)
+    elif origin == "postgres":
+        sql(target, (folder / "postgres.sql").read_bytes())
+    with lcm_repo.open(target) as store:
+        if origin.startswith("export"):
+            assert imported(store, (folder / "export.jsonl").read_bytes()).problems == []
+        yield store
 
 
-@each_format
-def test_a_released_file_opens_whole(folder, path, expecting):
-    expected = expecting(folder / "sqlite.json")
-    with lcm_repo.open(shutil.copy(folder / "sqlite.db", path)) as store:
-        assert_whole(store, expected)
+def test_it_opens_whole(released, recorded):
+    seen = as_far_as(recorded, json.loads(picture(released)))
+    assert json.dumps(seen, indent=1) == json.dumps(recorded, indent=1)
+    [last] = released.messages.tail("indexed", 1)
+    assert released.messages.append("indexed", user("goes on")).seq == last.seq + 1
+    assert errors(released) == []
 
 
-@each_format
-def test_a_released_postgresql_database_opens_whole(folder, postgres_url, expecting):
-    expected = expecting(folder / "postgres.json")
-    sql(postgres_url, (folder / "postgres.sql").read_bytes())
-    with lcm_repo.open(postgres_url) as store:
-        assert_whole(store, expected)
+def test_its_index_finds_each_message_by_its_own_text(released):
+    missed = [
+        (message.text, scope)
+        for message in released.messages.history("indexed")
+        for scope in (None, "indexed")
+        for hits in [released.messages.search(message.text, session_id=scope)]
+        if message not in [hit.message for hit in hits]
+    ]
+    assert missed == [], "If words now come out differently, raise INDEX_VERSION."
 
 
-@each_format
-def test_a_released_export_imports_whole(folder, store, expecting):
-    expected = expecting(folder / "sqlite.json")
-    assert imported(store, (folder / "export.jsonl").read_bytes()).problems == []
-    assert_whole(store, expected)
+def test_publishing_its_claims_again_gives_the_same_assertions(released):
+    stored = [
+        each.id
+        for version in ("default", "v2")
+        for each in released.assertions.find(session_id="claimed", version=version).items
+    ]
+    assert sorted(publish_claims(released)) == sorted(stored)
+
+
+def test_importing_its_sources_again_changes_nothing(released, folder, tmp_path):
+    before = picture(released)
+    for source in sorted(shutil.copytree(folder / "sources", tmp_path / "sources").iterdir()):
+        report = bring(released, source)
+        assert (added(report), report.problems) == (0, []), source.name
+        assert report.messages_present, source.name
+    assert picture(released) == before
+
+
+def test_its_migration_is_unedited(folder):
+    assert migration_digest(folder.name) == (folder / "migration.sha256").read_text(), (
+        "Stores that have run a migration never run it again. Put the change in a new one."
+    )

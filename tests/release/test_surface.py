@@ -13,6 +13,10 @@ def test_the_surface_is_the_snapshot():
     )
 
 
+def test_the_pytest_fixture_keeps_its_name(request):
+    request.getfixturevalue("lcm_no_leaks")
+
+
 def designed_here():
     """An adapter's methods are its framework's, which documents them."""
     return [

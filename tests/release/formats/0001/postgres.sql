@@ -309,39 +309,44 @@ INSERT INTO public.lcm_assertions VALUES (13, 13, 'bob  ', 'user', 'city', NUL
 INSERT INTO public.lcm_assertions VALUES (14, 14, 'bob  ', 'user', 'city', NULL, 'fact', 'positive', 1, NULL, NULL, NULL, NULL, 10, '"Kiev"', NULL, '"Kiev"');
 INSERT INTO public.lcm_assertions VALUES (15, 15, 'bob  ', 'user', 'city', NULL, 'fact', 'positive', 1, NULL, NULL, NULL, NULL, 10, '"Cork"', NULL, '"Cork"');
 INSERT INTO public.lcm_assertions VALUES (16, 16, 'bob  ', 'user', 'city', NULL, 'fact', 'positive', 0.5, NULL, NULL, NULL, NULL, 10, '"Pune"', NULL, '"Pune"');
+INSERT INTO public.lcm_assertions VALUES (17, 17, 'default', 'Zoë', 'city', NULL, 'fact', 'positive', 1, NULL, NULL, NULL, NULL, 9, '"Oslo"', NULL, '"Oslo"');
+INSERT INTO public.lcm_assertions VALUES (18, 18, 'default', 'Zoë', 'moved', NULL, 'fact', 'positive', 1, NULL, NULL, NULL, NULL, 4, '"left"', NULL, 'true');
+INSERT INTO public.lcm_assertions VALUES (19, 18, 'default', 'Zoë', 'city', 'home', 'event', 'negative', 0.7, 0.1, 1577923200000000, 1578009600000000, 1578096000000000, 18, '"東京"', '"nul\u0000 lone\ud800    東京"', '{"z":[1.5,null],"a":"nul\u0000 lone\ud800    東京"}');
 INSERT INTO public.lcm_bodies VALUES (1, 25891998899320, '{"role":"user","content":"large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large large "}');
-INSERT INTO public.lcm_conversation_sessions VALUES (2, 1, 1, 1798207235293944);
+INSERT INTO public.lcm_conversation_sessions VALUES (2, 1, 1, 1798212390124423);
 INSERT INTO public.lcm_conversation_sessions VALUES (1, 1, 2, NULL);
-INSERT INTO public.lcm_conversation_sessions VALUES (3, 2, 1, 1798207235489671);
-INSERT INTO public.lcm_conversation_sessions VALUES (11, 2, 2, 1798207235495894);
-INSERT INTO public.lcm_conversation_sessions VALUES (14, 3, 1, 1798207235596874);
+INSERT INTO public.lcm_conversation_sessions VALUES (3, 2, 1, 1798212390449754);
+INSERT INTO public.lcm_conversation_sessions VALUES (11, 2, 2, 1798212390459153);
+INSERT INTO public.lcm_conversation_sessions VALUES (14, 3, 1, 1798212390676283);
 INSERT INTO public.lcm_conversation_sessions VALUES (13, 3, 2, NULL);
-INSERT INTO public.lcm_conversation_sessions VALUES (15, 4, 1, 1798207235737629);
-INSERT INTO public.lcm_conversation_sessions VALUES (23, 4, 2, 1798207235742875);
-INSERT INTO public.lcm_conversations VALUES (1, 'alice', 'trip', 1798207235173156, NULL);
-INSERT INTO public.lcm_conversations VALUES (2, 'alice', 'errand', 1798207235484174, 1798207235493032);
-INSERT INTO public.lcm_conversations VALUES (3, 'bob  ', 'trip', 1798207235517899, NULL);
-INSERT INTO public.lcm_conversations VALUES (4, 'bob  ', 'errand', 1798207235730022, 1798207235740734);
-INSERT INTO public.lcm_debts VALUES (1, 'backlog', 7, 1798207235481326);
-INSERT INTO public.lcm_debts VALUES (1, 'Zebra', 9223372036854775807, 1798207235483045);
-INSERT INTO public.lcm_debts VALUES (3, 'backlog', 7, 1798207235726426);
-INSERT INTO public.lcm_debts VALUES (3, 'Zebra', 9223372036854775807, 1798207235728157);
-INSERT INTO public.lcm_extractions VALUES (1, 1, 'default', 'c39aefe5044da4e57653c0f72e8f083c48149f1541df4e58047469af1045033c', 1798207235360446, NULL, NULL);
-INSERT INTO public.lcm_extractions VALUES (2, 3, 'default', '3d15634c28a4debb53957dc0baf539248fadd28a8293cb920c83d6aff1b9db9c', 1798207235368431, NULL, NULL);
-INSERT INTO public.lcm_extractions VALUES (3, 5, 'default', 'a683096011db3975a1e401e33b0047d1f2677a11efe85ef12806f016ae039795', 1798207235377759, NULL, NULL);
-INSERT INTO public.lcm_extractions VALUES (4, 5, 'v2', 'eac7719701d8ea9b1bc9a3b23ed60998b51b2b6d260801843aabb438b2c7e83e', 1798207235381440, NULL, NULL);
-INSERT INTO public.lcm_extractions VALUES (6, 9, 'default', '090a0a2fafd893227829e7c647bacecbd98c60d5fab258f097e464931f968888', 1798207235389853, NULL, NULL);
-INSERT INTO public.lcm_extractions VALUES (7, 33, 'default', 'bf03188f7bad9b150c57033fcafac8619606b5e41bfdbc1ce519f34605444da3', 1798207235414139, NULL, NULL);
-INSERT INTO public.lcm_extractions VALUES (5, 7, 'default', 'aa72d655c9fd16224173d5909fd123bf9233bbf102624db9c8d32965b35851ed', 1798207235385545, 1798207235476192, '"nul\u0000 lone\ud800    東京"');
-INSERT INTO public.lcm_extractions VALUES (8, 7, 'default', 'b8cfbe37fb8ca536987dc39b8b6f6e76fd696e9dfdc07301de96887505ff536b', 1798207235479021, NULL, NULL);
-INSERT INTO public.lcm_extractions VALUES (9, 36, 'default', 'c39aefe5044da4e57653c0f72e8f083c48149f1541df4e58047469af1045033c', 1798207235644156, NULL, NULL);
-INSERT INTO public.lcm_extractions VALUES (10, 38, 'default', 'ad4101d278272889c82782c5491b52fb6574115a9c0186aa964bc8f4deadefde', 1798207235647533, NULL, NULL);
-INSERT INTO public.lcm_extractions VALUES (11, 40, 'default', 'a683096011db3975a1e401e33b0047d1f2677a11efe85ef12806f016ae039795', 1798207235652547, NULL, NULL);
-INSERT INTO public.lcm_extractions VALUES (12, 40, 'v2', 'eac7719701d8ea9b1bc9a3b23ed60998b51b2b6d260801843aabb438b2c7e83e', 1798207235655424, NULL, NULL);
-INSERT INTO public.lcm_extractions VALUES (14, 44, 'default', '3dbe6572c24396ed97b38ccd72d472269583023088e53fbb2d5781502349640c', 1798207235661932, NULL, NULL);
-INSERT INTO public.lcm_extractions VALUES (15, 68, 'default', 'bf03188f7bad9b150c57033fcafac8619606b5e41bfdbc1ce519f34605444da3', 1798207235683125, NULL, NULL);
-INSERT INTO public.lcm_extractions VALUES (13, 42, 'default', 'aa72d655c9fd16224173d5909fd123bf9233bbf102624db9c8d32965b35851ed', 1798207235658641, 1798207235722430, '"nul\u0000 lone\ud800    東京"');
-INSERT INTO public.lcm_extractions VALUES (16, 42, 'default', 'b8cfbe37fb8ca536987dc39b8b6f6e76fd696e9dfdc07301de96887505ff536b', 1798207235724416, NULL, NULL);
+INSERT INTO public.lcm_conversation_sessions VALUES (15, 4, 1, 1798212391150273);
+INSERT INTO public.lcm_conversation_sessions VALUES (23, 4, 2, 1798212391171846);
+INSERT INTO public.lcm_conversations VALUES (1, 'alice', 'trip', 1798212389908599, NULL);
+INSERT INTO public.lcm_conversations VALUES (2, 'alice', 'errand', 1798212390439474, 1798212390455376);
+INSERT INTO public.lcm_conversations VALUES (3, 'bob  ', 'trip', 1798212390497521, NULL);
+INSERT INTO public.lcm_conversations VALUES (4, 'bob  ', 'errand', 1798212391122356, 1798212391161371);
+INSERT INTO public.lcm_debts VALUES (1, 'backlog', 7, 1798212390432712);
+INSERT INTO public.lcm_debts VALUES (1, 'Zebra', 9223372036854775807, 1798212390436777);
+INSERT INTO public.lcm_debts VALUES (3, 'backlog', 7, 1798212391110421);
+INSERT INTO public.lcm_debts VALUES (3, 'Zebra', 9223372036854775807, 1798212391115671);
+INSERT INTO public.lcm_extractions VALUES (1, 1, 'default', 'c39aefe5044da4e57653c0f72e8f083c48149f1541df4e58047469af1045033c', 1798212390213398, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (2, 3, 'default', '3d15634c28a4debb53957dc0baf539248fadd28a8293cb920c83d6aff1b9db9c', 1798212390231746, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (3, 5, 'default', 'a683096011db3975a1e401e33b0047d1f2677a11efe85ef12806f016ae039795', 1798212390252890, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (4, 5, 'v2', 'eac7719701d8ea9b1bc9a3b23ed60998b51b2b6d260801843aabb438b2c7e83e', 1798212390258548, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (6, 9, 'default', '090a0a2fafd893227829e7c647bacecbd98c60d5fab258f097e464931f968888', 1798212390272182, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (7, 33, 'default', 'bf03188f7bad9b150c57033fcafac8619606b5e41bfdbc1ce519f34605444da3', 1798212390304863, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (5, 7, 'default', 'aa72d655c9fd16224173d5909fd123bf9233bbf102624db9c8d32965b35851ed', 1798212390265364, 1798212390423156, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_extractions VALUES (8, 7, 'default', 'b8cfbe37fb8ca536987dc39b8b6f6e76fd696e9dfdc07301de96887505ff536b', 1798212390428696, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (9, 36, 'default', 'c39aefe5044da4e57653c0f72e8f083c48149f1541df4e58047469af1045033c', 1798212390802544, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (10, 38, 'default', 'ad4101d278272889c82782c5491b52fb6574115a9c0186aa964bc8f4deadefde', 1798212390811333, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (11, 40, 'default', 'a683096011db3975a1e401e33b0047d1f2677a11efe85ef12806f016ae039795', 1798212390821077, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (12, 40, 'v2', 'eac7719701d8ea9b1bc9a3b23ed60998b51b2b6d260801843aabb438b2c7e83e', 1798212390827894, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (14, 44, 'default', '3dbe6572c24396ed97b38ccd72d472269583023088e53fbb2d5781502349640c', 1798212390844203, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (15, 68, 'default', 'bf03188f7bad9b150c57033fcafac8619606b5e41bfdbc1ce519f34605444da3', 1798212390906552, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (13, 42, 'default', 'aa72d655c9fd16224173d5909fd123bf9233bbf102624db9c8d32965b35851ed', 1798212390836506, 1798212391092326, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_extractions VALUES (16, 42, 'default', 'b8cfbe37fb8ca536987dc39b8b6f6e76fd696e9dfdc07301de96887505ff536b', 1798212391103757, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (17, 71, 'default', '9ac70b5758ae4794b5d73a58449cbd5919dcc42c3d34fbfd05ebc37041533fdd', 1798212391263868, NULL, NULL);
+INSERT INTO public.lcm_extractions VALUES (18, 71, 'v2', '54c6d0f7a8b90423a7e36fee472ddc02b2fd2b98d34ce30357df792120eb6e46', 1798212391282159, NULL, NULL);
 INSERT INTO public.lcm_index_state VALUES (1, 9223372036854775807);
 INSERT INTO public.lcm_message_copies VALUES (21, 18);
 INSERT INTO public.lcm_message_copies VALUES (22, 19);
@@ -367,111 +372,151 @@ INSERT INTO public.lcm_message_copies VALUES (64, 38);
 INSERT INTO public.lcm_message_copies VALUES (65, 40);
 INSERT INTO public.lcm_message_copies VALUES (66, 42);
 INSERT INTO public.lcm_message_copies VALUES (69, 68);
-INSERT INTO public.lcm_messages VALUES (1, 2, 1, 'user', 9, 42, 1798207235185695, NULL, NULL, 'k0', NULL, NULL, '{"role":"user","content":"I live in Oslo"}');
-INSERT INTO public.lcm_messages VALUES (2, 3, 1, 'user', 11, 50, 1798207235191739, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Oslo alice"}');
-INSERT INTO public.lcm_messages VALUES (3, 2, 2, 'user', 9, 42, 1798207235194332, NULL, NULL, 'k1', NULL, NULL, '{"role":"user","content":"I live in Rome"}');
-INSERT INTO public.lcm_messages VALUES (4, 3, 2, 'user', 11, 50, 1798207235197871, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Rome alice"}');
-INSERT INTO public.lcm_messages VALUES (5, 2, 3, 'user', 9, 42, 1798207235200377, NULL, NULL, 'k2', NULL, NULL, '{"role":"user","content":"I live in Lima"}');
-INSERT INTO public.lcm_messages VALUES (6, 3, 3, 'user', 11, 50, 1798207235202446, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Lima alice"}');
-INSERT INTO public.lcm_messages VALUES (7, 2, 4, 'user', 9, 42, 1798207235204924, NULL, NULL, 'k3', NULL, NULL, '{"role":"user","content":"I live in Pune"}');
-INSERT INTO public.lcm_messages VALUES (8, 3, 4, 'user', 11, 50, 1798207235206891, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Pune alice"}');
-INSERT INTO public.lcm_messages VALUES (9, 2, 5, 'user', 9, 42, 1798207235209525, NULL, NULL, 'k4', NULL, NULL, '{"role":"user","content":"I live in Kiev"}');
-INSERT INTO public.lcm_messages VALUES (10, 3, 5, 'user', 11, 50, 1798207235211819, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Kiev alice"}');
-INSERT INTO public.lcm_messages VALUES (11, 2, 6, 'user', 9, 42, 1798207235214442, NULL, NULL, 'k5', NULL, NULL, '{"role":"user","content":"I live in Bonn"}');
-INSERT INTO public.lcm_messages VALUES (12, 3, 6, 'user', 11, 50, 1798207235216694, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Bonn alice"}');
+INSERT INTO public.lcm_messages VALUES (1, 2, 1, 'user', 9, 42, 1798212389931032, NULL, NULL, 'k0', NULL, NULL, '{"role":"user","content":"I live in Oslo"}');
+INSERT INTO public.lcm_messages VALUES (2, 3, 1, 'user', 11, 50, 1798212389941308, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Oslo alice"}');
+INSERT INTO public.lcm_messages VALUES (3, 2, 2, 'user', 9, 42, 1798212389945669, NULL, NULL, 'k1', NULL, NULL, '{"role":"user","content":"I live in Rome"}');
+INSERT INTO public.lcm_messages VALUES (4, 3, 2, 'user', 11, 50, 1798212389952358, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Rome alice"}');
+INSERT INTO public.lcm_messages VALUES (5, 2, 3, 'user', 9, 42, 1798212389956880, NULL, NULL, 'k2', NULL, NULL, '{"role":"user","content":"I live in Lima"}');
+INSERT INTO public.lcm_messages VALUES (6, 3, 3, 'user', 11, 50, 1798212389960618, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Lima alice"}');
+INSERT INTO public.lcm_messages VALUES (7, 2, 4, 'user', 9, 42, 1798212389965422, NULL, NULL, 'k3', NULL, NULL, '{"role":"user","content":"I live in Pune"}');
+INSERT INTO public.lcm_messages VALUES (8, 3, 4, 'user', 11, 50, 1798212389969540, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Pune alice"}');
+INSERT INTO public.lcm_messages VALUES (9, 2, 5, 'user', 9, 42, 1798212389973972, NULL, NULL, 'k4', NULL, NULL, '{"role":"user","content":"I live in Kiev"}');
+INSERT INTO public.lcm_messages VALUES (10, 3, 5, 'user', 11, 50, 1798212389977930, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Kiev alice"}');
+INSERT INTO public.lcm_messages VALUES (11, 2, 6, 'user', 9, 42, 1798212389982367, NULL, NULL, 'k5', NULL, NULL, '{"role":"user","content":"I live in Bonn"}');
+INSERT INTO public.lcm_messages VALUES (12, 3, 6, 'user', 11, 50, 1798212389986161, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Bonn alice"}');
 INSERT INTO public.lcm_messages VALUES (13, 4, 1, 'user', 16, 135, -62135596800000000, NULL, NULL, NULL, NULL, '{"m":"nul\u0000 lone\ud800    東京"}', '{"z":10000000000000000000000000000000000000000,"role":"user","nul\u0000 lone\ud800    東京":NaN,"content":"nul\u0000 lone\ud800    東京"}');
-INSERT INTO public.lcm_messages VALUES (14, 4, 2, 'user', 1444, 6028, 1798207235221910, 1798207235226964, NULL, NULL, 1, NULL, NULL);
-INSERT INTO public.lcm_messages VALUES (15, 4, 3, 'user', 18, 65, 1798207235229737, 1798207235232203, 1798207235236526, 'again', NULL, NULL, '{"role":"user","content":"retracted nul\u0000 lone\ud800    東京"}');
-INSERT INTO public.lcm_messages VALUES (16, 4, 4, 'user', 1444, 6028, 1798207235245882, NULL, NULL, 'again', 1, NULL, NULL);
-INSERT INTO public.lcm_messages VALUES (17, 4, 5, 'user', 8, 41, 1798207235248527, NULL, 1798207235251394, NULL, NULL, NULL, '{"role":"user","content":"retracted too"}');
-INSERT INTO public.lcm_messages VALUES (18, 1, 1, 'system', 6, 35, 1798207235301491, NULL, NULL, NULL, NULL, NULL, '{"role":"system","content":"rules"}');
-INSERT INTO public.lcm_messages VALUES (19, 1, 2, 'user', 5, 30, 1798207235301491, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"on"}');
-INSERT INTO public.lcm_messages VALUES (20, 1, 3, 'user', 6, 34, 1798207235301491, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"and on"}');
-INSERT INTO public.lcm_messages VALUES (21, 5, 1, 'system', 6, 35, 1798207235301491, NULL, NULL, NULL, NULL, NULL, '{"role":"system","content":"rules"}');
-INSERT INTO public.lcm_messages VALUES (22, 5, 2, 'user', 5, 30, 1798207235301491, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"on"}');
-INSERT INTO public.lcm_messages VALUES (23, 5, 3, 'user', 6, 34, 1798207235301491, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"and on"}');
-INSERT INTO public.lcm_messages VALUES (24, 6, 1, 'user', 9, 42, 1798207235185695, NULL, NULL, 'k0', NULL, NULL, '{"role":"user","content":"I live in Oslo"}');
-INSERT INTO public.lcm_messages VALUES (25, 6, 2, 'user', 9, 42, 1798207235194332, NULL, NULL, 'k1', NULL, NULL, '{"role":"user","content":"I live in Rome"}');
-INSERT INTO public.lcm_messages VALUES (26, 6, 3, 'user', 9, 42, 1798207235200377, NULL, NULL, 'k2', NULL, NULL, '{"role":"user","content":"I live in Lima"}');
-INSERT INTO public.lcm_messages VALUES (27, 6, 4, 'user', 9, 42, 1798207235204924, NULL, NULL, 'k3', NULL, NULL, '{"role":"user","content":"I live in Pune"}');
-INSERT INTO public.lcm_messages VALUES (28, 7, 1, 'user', 9, 42, 1798207235185695, NULL, NULL, 'k0', NULL, NULL, '{"role":"user","content":"I live in Oslo"}');
-INSERT INTO public.lcm_messages VALUES (29, 7, 2, 'user', 9, 42, 1798207235194332, NULL, NULL, 'k1', NULL, NULL, '{"role":"user","content":"I live in Rome"}');
-INSERT INTO public.lcm_messages VALUES (30, 7, 3, 'user', 9, 42, 1798207235200377, NULL, NULL, 'k2', NULL, NULL, '{"role":"user","content":"I live in Lima"}');
-INSERT INTO public.lcm_messages VALUES (31, 7, 4, 'user', 9, 42, 1798207235204924, NULL, NULL, 'k3', NULL, NULL, '{"role":"user","content":"I live in Pune"}');
-INSERT INTO public.lcm_messages VALUES (33, 9, 1, 'user', 9, 42, 1798207235394828, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live in Cork"}');
-INSERT INTO public.lcm_messages VALUES (34, 10, 1, 'user', 9, 42, 1798207235394828, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live in Cork"}');
-INSERT INTO public.lcm_messages VALUES (35, 3, 7, 'user', 5, 32, 1798207235471946, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"news"}');
-INSERT INTO public.lcm_messages VALUES (36, 14, 1, 'user', 9, 42, 1798207235522152, NULL, NULL, 'k0', NULL, NULL, '{"role":"user","content":"I live in Oslo"}');
-INSERT INTO public.lcm_messages VALUES (37, 15, 1, 'user', 12, 50, 1798207235524490, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Oslo bob  "}');
-INSERT INTO public.lcm_messages VALUES (38, 14, 2, 'user', 9, 42, 1798207235526602, NULL, NULL, 'k1', NULL, NULL, '{"role":"user","content":"I live in Rome"}');
-INSERT INTO public.lcm_messages VALUES (39, 15, 2, 'user', 12, 50, 1798207235528885, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Rome bob  "}');
-INSERT INTO public.lcm_messages VALUES (40, 14, 3, 'user', 9, 42, 1798207235531461, NULL, NULL, 'k2', NULL, NULL, '{"role":"user","content":"I live in Lima"}');
-INSERT INTO public.lcm_messages VALUES (41, 15, 3, 'user', 12, 50, 1798207235533540, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Lima bob  "}');
-INSERT INTO public.lcm_messages VALUES (42, 14, 4, 'user', 9, 42, 1798207235535733, NULL, NULL, 'k3', NULL, NULL, '{"role":"user","content":"I live in Pune"}');
-INSERT INTO public.lcm_messages VALUES (43, 15, 4, 'user', 12, 50, 1798207235537760, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Pune bob  "}');
-INSERT INTO public.lcm_messages VALUES (44, 14, 5, 'user', 9, 42, 1798207235540409, NULL, NULL, 'k4', NULL, NULL, '{"role":"user","content":"I live in Kiev"}');
-INSERT INTO public.lcm_messages VALUES (45, 15, 5, 'user', 12, 50, 1798207235542677, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Kiev bob  "}');
-INSERT INTO public.lcm_messages VALUES (46, 14, 6, 'user', 9, 42, 1798207235545299, NULL, NULL, 'k5', NULL, NULL, '{"role":"user","content":"I live in Bonn"}');
-INSERT INTO public.lcm_messages VALUES (47, 15, 6, 'user', 12, 50, 1798207235547597, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Bonn bob  "}');
+INSERT INTO public.lcm_messages VALUES (14, 4, 2, 'user', 1444, 6028, 1798212389994777, 1798212390004080, NULL, NULL, 1, NULL, NULL);
+INSERT INTO public.lcm_messages VALUES (15, 4, 3, 'user', 18, 65, 1798212390008816, 1798212390012735, 1798212390021614, 'again', NULL, NULL, '{"role":"user","content":"retracted nul\u0000 lone\ud800    東京"}');
+INSERT INTO public.lcm_messages VALUES (16, 4, 4, 'user', 1444, 6028, 1798212390041653, NULL, NULL, 'again', 1, NULL, NULL);
+INSERT INTO public.lcm_messages VALUES (17, 4, 5, 'user', 8, 41, 1798212390046499, NULL, 1798212390051346, NULL, NULL, NULL, '{"role":"user","content":"retracted too"}');
+INSERT INTO public.lcm_messages VALUES (18, 1, 1, 'system', 6, 35, 1798212390134997, NULL, NULL, NULL, NULL, NULL, '{"role":"system","content":"rules"}');
+INSERT INTO public.lcm_messages VALUES (19, 1, 2, 'user', 5, 30, 1798212390134997, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"on"}');
+INSERT INTO public.lcm_messages VALUES (20, 1, 3, 'user', 6, 34, 1798212390134997, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"and on"}');
+INSERT INTO public.lcm_messages VALUES (21, 5, 1, 'system', 6, 35, 1798212390134997, NULL, NULL, NULL, NULL, NULL, '{"role":"system","content":"rules"}');
+INSERT INTO public.lcm_messages VALUES (22, 5, 2, 'user', 5, 30, 1798212390134997, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"on"}');
+INSERT INTO public.lcm_messages VALUES (23, 5, 3, 'user', 6, 34, 1798212390134997, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"and on"}');
+INSERT INTO public.lcm_messages VALUES (24, 6, 1, 'user', 9, 42, 1798212389931032, NULL, NULL, 'k0', NULL, NULL, '{"role":"user","content":"I live in Oslo"}');
+INSERT INTO public.lcm_messages VALUES (25, 6, 2, 'user', 9, 42, 1798212389945669, NULL, NULL, 'k1', NULL, NULL, '{"role":"user","content":"I live in Rome"}');
+INSERT INTO public.lcm_messages VALUES (26, 6, 3, 'user', 9, 42, 1798212389956880, NULL, NULL, 'k2', NULL, NULL, '{"role":"user","content":"I live in Lima"}');
+INSERT INTO public.lcm_messages VALUES (27, 6, 4, 'user', 9, 42, 1798212389965422, NULL, NULL, 'k3', NULL, NULL, '{"role":"user","content":"I live in Pune"}');
+INSERT INTO public.lcm_messages VALUES (28, 7, 1, 'user', 9, 42, 1798212389931032, NULL, NULL, 'k0', NULL, NULL, '{"role":"user","content":"I live in Oslo"}');
+INSERT INTO public.lcm_messages VALUES (29, 7, 2, 'user', 9, 42, 1798212389945669, NULL, NULL, 'k1', NULL, NULL, '{"role":"user","content":"I live in Rome"}');
+INSERT INTO public.lcm_messages VALUES (30, 7, 3, 'user', 9, 42, 1798212389956880, NULL, NULL, 'k2', NULL, NULL, '{"role":"user","content":"I live in Lima"}');
+INSERT INTO public.lcm_messages VALUES (31, 7, 4, 'user', 9, 42, 1798212389965422, NULL, NULL, 'k3', NULL, NULL, '{"role":"user","content":"I live in Pune"}');
+INSERT INTO public.lcm_messages VALUES (33, 9, 1, 'user', 9, 42, 1798212390279805, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live in Cork"}');
+INSERT INTO public.lcm_messages VALUES (34, 10, 1, 'user', 9, 42, 1798212390279805, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live in Cork"}');
+INSERT INTO public.lcm_messages VALUES (35, 3, 7, 'user', 5, 32, 1798212390414940, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"news"}');
+INSERT INTO public.lcm_messages VALUES (36, 14, 1, 'user', 9, 42, 1798212390504318, NULL, NULL, 'k0', NULL, NULL, '{"role":"user","content":"I live in Oslo"}');
+INSERT INTO public.lcm_messages VALUES (37, 15, 1, 'user', 12, 50, 1798212390508697, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Oslo bob  "}');
+INSERT INTO public.lcm_messages VALUES (38, 14, 2, 'user', 9, 42, 1798212390512848, NULL, NULL, 'k1', NULL, NULL, '{"role":"user","content":"I live in Rome"}');
+INSERT INTO public.lcm_messages VALUES (39, 15, 2, 'user', 12, 50, 1798212390516660, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Rome bob  "}');
+INSERT INTO public.lcm_messages VALUES (40, 14, 3, 'user', 9, 42, 1798212390521107, NULL, NULL, 'k2', NULL, NULL, '{"role":"user","content":"I live in Lima"}');
+INSERT INTO public.lcm_messages VALUES (41, 15, 3, 'user', 12, 50, 1798212390524908, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Lima bob  "}');
+INSERT INTO public.lcm_messages VALUES (42, 14, 4, 'user', 9, 42, 1798212390528766, NULL, NULL, 'k3', NULL, NULL, '{"role":"user","content":"I live in Pune"}');
+INSERT INTO public.lcm_messages VALUES (43, 15, 4, 'user', 12, 50, 1798212390532594, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Pune bob  "}');
+INSERT INTO public.lcm_messages VALUES (44, 14, 5, 'user', 9, 42, 1798212390537029, NULL, NULL, 'k4', NULL, NULL, '{"role":"user","content":"I live in Kiev"}');
+INSERT INTO public.lcm_messages VALUES (45, 15, 5, 'user', 12, 50, 1798212390541540, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Kiev bob  "}');
+INSERT INTO public.lcm_messages VALUES (46, 14, 6, 'user', 9, 42, 1798212390548426, NULL, NULL, 'k5', NULL, NULL, '{"role":"user","content":"I live in Bonn"}');
+INSERT INTO public.lcm_messages VALUES (47, 15, 6, 'user', 12, 50, 1798212390555604, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live near Bonn bob  "}');
 INSERT INTO public.lcm_messages VALUES (48, 16, 1, 'user', 16, 135, -62135596800000000, NULL, NULL, NULL, NULL, '{"m":"nul\u0000 lone\ud800    東京"}', '{"z":10000000000000000000000000000000000000000,"role":"user","nul\u0000 lone\ud800    東京":NaN,"content":"nul\u0000 lone\ud800    東京"}');
-INSERT INTO public.lcm_messages VALUES (49, 16, 2, 'user', 1444, 6028, 1798207235552680, 1798207235555354, NULL, NULL, 1, NULL, NULL);
-INSERT INTO public.lcm_messages VALUES (50, 16, 3, 'user', 18, 65, 1798207235557798, 1798207235560137, 1798207235562681, 'again', NULL, NULL, '{"role":"user","content":"retracted nul\u0000 lone\ud800    東京"}');
-INSERT INTO public.lcm_messages VALUES (51, 16, 4, 'user', 1444, 6028, 1798207235566799, NULL, NULL, 'again', 1, NULL, NULL);
-INSERT INTO public.lcm_messages VALUES (52, 16, 5, 'user', 8, 41, 1798207235569592, NULL, 1798207235572573, NULL, NULL, NULL, '{"role":"user","content":"retracted too"}');
-INSERT INTO public.lcm_messages VALUES (53, 13, 1, 'system', 6, 35, 1798207235602600, NULL, NULL, NULL, NULL, NULL, '{"role":"system","content":"rules"}');
-INSERT INTO public.lcm_messages VALUES (54, 13, 2, 'user', 5, 30, 1798207235602600, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"on"}');
-INSERT INTO public.lcm_messages VALUES (55, 13, 3, 'user', 6, 34, 1798207235602600, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"and on"}');
-INSERT INTO public.lcm_messages VALUES (56, 17, 1, 'system', 6, 35, 1798207235602600, NULL, NULL, NULL, NULL, NULL, '{"role":"system","content":"rules"}');
-INSERT INTO public.lcm_messages VALUES (57, 17, 2, 'user', 5, 30, 1798207235602600, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"on"}');
-INSERT INTO public.lcm_messages VALUES (58, 17, 3, 'user', 6, 34, 1798207235602600, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"and on"}');
-INSERT INTO public.lcm_messages VALUES (59, 18, 1, 'user', 9, 42, 1798207235522152, NULL, NULL, 'k0', NULL, NULL, '{"role":"user","content":"I live in Oslo"}');
-INSERT INTO public.lcm_messages VALUES (60, 18, 2, 'user', 9, 42, 1798207235526602, NULL, NULL, 'k1', NULL, NULL, '{"role":"user","content":"I live in Rome"}');
-INSERT INTO public.lcm_messages VALUES (61, 18, 3, 'user', 9, 42, 1798207235531461, NULL, NULL, 'k2', NULL, NULL, '{"role":"user","content":"I live in Lima"}');
-INSERT INTO public.lcm_messages VALUES (62, 18, 4, 'user', 9, 42, 1798207235535733, NULL, NULL, 'k3', NULL, NULL, '{"role":"user","content":"I live in Pune"}');
-INSERT INTO public.lcm_messages VALUES (63, 19, 1, 'user', 9, 42, 1798207235522152, NULL, NULL, 'k0', NULL, NULL, '{"role":"user","content":"I live in Oslo"}');
-INSERT INTO public.lcm_messages VALUES (64, 19, 2, 'user', 9, 42, 1798207235526602, NULL, NULL, 'k1', NULL, NULL, '{"role":"user","content":"I live in Rome"}');
-INSERT INTO public.lcm_messages VALUES (65, 19, 3, 'user', 9, 42, 1798207235531461, NULL, NULL, 'k2', NULL, NULL, '{"role":"user","content":"I live in Lima"}');
-INSERT INTO public.lcm_messages VALUES (66, 19, 4, 'user', 9, 42, 1798207235535733, NULL, NULL, 'k3', NULL, NULL, '{"role":"user","content":"I live in Pune"}');
-INSERT INTO public.lcm_messages VALUES (68, 21, 1, 'user', 9, 42, 1798207235666050, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live in Cork"}');
-INSERT INTO public.lcm_messages VALUES (69, 22, 1, 'user', 9, 42, 1798207235666050, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live in Cork"}');
-INSERT INTO public.lcm_messages VALUES (70, 15, 7, 'user', 5, 32, 1798207235719675, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"news"}');
-INSERT INTO public.lcm_messages VALUES (71, 25, 1, 'user', 7, 34, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 0"}');
-INSERT INTO public.lcm_messages VALUES (72, 25, 2, 'user', 7, 34, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 1"}');
-INSERT INTO public.lcm_messages VALUES (73, 25, 3, 'user', 7, 34, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 2"}');
-INSERT INTO public.lcm_messages VALUES (74, 25, 4, 'user', 7, 34, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 3"}');
-INSERT INTO public.lcm_messages VALUES (75, 25, 5, 'user', 7, 34, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 4"}');
-INSERT INTO public.lcm_messages VALUES (76, 25, 6, 'user', 7, 34, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 5"}');
-INSERT INTO public.lcm_messages VALUES (77, 25, 7, 'user', 7, 34, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 6"}');
-INSERT INTO public.lcm_messages VALUES (78, 25, 8, 'user', 7, 34, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 7"}');
-INSERT INTO public.lcm_messages VALUES (79, 25, 9, 'user', 7, 34, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 8"}');
-INSERT INTO public.lcm_messages VALUES (80, 25, 10, 'user', 7, 34, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 9"}');
-INSERT INTO public.lcm_messages VALUES (81, 25, 11, 'user', 8, 35, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 10"}');
-INSERT INTO public.lcm_messages VALUES (82, 25, 12, 'user', 8, 35, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 11"}');
-INSERT INTO public.lcm_messages VALUES (83, 25, 13, 'user', 8, 35, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 12"}');
-INSERT INTO public.lcm_messages VALUES (84, 25, 14, 'user', 8, 35, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 13"}');
-INSERT INTO public.lcm_messages VALUES (85, 25, 15, 'user', 8, 35, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 14"}');
-INSERT INTO public.lcm_messages VALUES (86, 25, 16, 'user', 8, 35, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 15"}');
-INSERT INTO public.lcm_messages VALUES (87, 25, 17, 'user', 8, 35, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 16"}');
-INSERT INTO public.lcm_messages VALUES (88, 25, 18, 'user', 8, 35, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 17"}');
-INSERT INTO public.lcm_messages VALUES (89, 25, 19, 'user', 8, 35, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 18"}');
-INSERT INTO public.lcm_messages VALUES (90, 25, 20, 'user', 8, 35, 1798207235759305, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"live 19"}');
+INSERT INTO public.lcm_messages VALUES (49, 16, 2, 'user', 1444, 6028, 1798212390568257, 1798212390574092, NULL, NULL, 1, NULL, NULL);
+INSERT INTO public.lcm_messages VALUES (50, 16, 3, 'user', 18, 65, 1798212390578562, 1798212390584317, 1798212390590624, 'again', NULL, NULL, '{"role":"user","content":"retracted nul\u0000 lone\ud800    東京"}');
+INSERT INTO public.lcm_messages VALUES (51, 16, 4, 'user', 1444, 6028, 1798212390601195, NULL, NULL, 'again', 1, NULL, NULL);
+INSERT INTO public.lcm_messages VALUES (52, 16, 5, 'user', 8, 41, 1798212390607640, NULL, 1798212390614663, NULL, NULL, NULL, '{"role":"user","content":"retracted too"}');
+INSERT INTO public.lcm_messages VALUES (53, 13, 1, 'system', 6, 35, 1798212390694476, NULL, NULL, NULL, NULL, NULL, '{"role":"system","content":"rules"}');
+INSERT INTO public.lcm_messages VALUES (54, 13, 2, 'user', 5, 30, 1798212390694476, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"on"}');
+INSERT INTO public.lcm_messages VALUES (55, 13, 3, 'user', 6, 34, 1798212390694476, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"and on"}');
+INSERT INTO public.lcm_messages VALUES (56, 17, 1, 'system', 6, 35, 1798212390694476, NULL, NULL, NULL, NULL, NULL, '{"role":"system","content":"rules"}');
+INSERT INTO public.lcm_messages VALUES (57, 17, 2, 'user', 5, 30, 1798212390694476, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"on"}');
+INSERT INTO public.lcm_messages VALUES (58, 17, 3, 'user', 6, 34, 1798212390694476, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"and on"}');
+INSERT INTO public.lcm_messages VALUES (59, 18, 1, 'user', 9, 42, 1798212390504318, NULL, NULL, 'k0', NULL, NULL, '{"role":"user","content":"I live in Oslo"}');
+INSERT INTO public.lcm_messages VALUES (60, 18, 2, 'user', 9, 42, 1798212390512848, NULL, NULL, 'k1', NULL, NULL, '{"role":"user","content":"I live in Rome"}');
+INSERT INTO public.lcm_messages VALUES (61, 18, 3, 'user', 9, 42, 1798212390521107, NULL, NULL, 'k2', NULL, NULL, '{"role":"user","content":"I live in Lima"}');
+INSERT INTO public.lcm_messages VALUES (62, 18, 4, 'user', 9, 42, 1798212390528766, NULL, NULL, 'k3', NULL, NULL, '{"role":"user","content":"I live in Pune"}');
+INSERT INTO public.lcm_messages VALUES (63, 19, 1, 'user', 9, 42, 1798212390504318, NULL, NULL, 'k0', NULL, NULL, '{"role":"user","content":"I live in Oslo"}');
+INSERT INTO public.lcm_messages VALUES (64, 19, 2, 'user', 9, 42, 1798212390512848, NULL, NULL, 'k1', NULL, NULL, '{"role":"user","content":"I live in Rome"}');
+INSERT INTO public.lcm_messages VALUES (65, 19, 3, 'user', 9, 42, 1798212390521107, NULL, NULL, 'k2', NULL, NULL, '{"role":"user","content":"I live in Lima"}');
+INSERT INTO public.lcm_messages VALUES (66, 19, 4, 'user', 9, 42, 1798212390528766, NULL, NULL, 'k3', NULL, NULL, '{"role":"user","content":"I live in Pune"}');
+INSERT INTO public.lcm_messages VALUES (68, 21, 1, 'user', 9, 42, 1798212390854770, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live in Cork"}');
+INSERT INTO public.lcm_messages VALUES (69, 22, 1, 'user', 9, 42, 1798212390854770, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"I live in Cork"}');
+INSERT INTO public.lcm_messages VALUES (70, 15, 7, 'user', 5, 32, 1798212391080180, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"news"}');
+INSERT INTO public.lcm_messages VALUES (71, 25, 1, 'user', 15, 48, 1798212391248846, NULL, NULL, 'move', NULL, NULL, '{"role":"user","content":"Zoë left Oslo for 東京"}');
+INSERT INTO public.lcm_messages VALUES (72, 26, 1, 'user', 8, 35, 1700000001000000, NULL, NULL, 'hermes-lcm:1:1700000001000000:f491152cd22ed7fa', NULL, NULL, '{"role":"user","content":"Un café"}');
+INSERT INTO public.lcm_messages VALUES (73, 26, 2, 'user', 5, 32, 1700000001000000, NULL, NULL, 'hermes-lcm:2:1700000001000000:3e85bafa5dac734c', NULL, NULL, '{"role":"user","content":"deux"}');
+INSERT INTO public.lcm_messages VALUES (74, 27, 1, 'user', 10, 48, 1700000050000000, NULL, NULL, 'hermes-lcm:kept:5fa7d4003a4d1618', NULL, NULL, '{"role":"user","content":"Its sources are gone"}');
+INSERT INTO public.lcm_messages VALUES (75, 28, 1, 'user', 8, 34, 1700000001000000, NULL, NULL, 'hermes:1:1700000001000000:f709551342b0f235', NULL, NULL, '{"role":"user","content":"Un thé"}');
+INSERT INTO public.lcm_messages VALUES (76, 29, 1, 'user', 9, 37, 1700000001000000, NULL, NULL, 'lossless-claw:1:1700000001000000:1947805444d9477f', NULL, NULL, '{"role":"user","content":"Une crêpe"}');
+INSERT INTO public.lcm_messages VALUES (77, 30, 1, 'user', 12, 38, 1798212392551331, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"Où est 東京?"}');
+INSERT INTO public.lcm_messages VALUES (78, 30, 2, 'assistant', 6, 37, 1798212392551331, NULL, NULL, NULL, NULL, NULL, '{"role":"assistant","content":"East"}');
+INSERT INTO public.lcm_messages VALUES (79, 30, 3, 'user', 7, 34, 1798212393107009, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"Thanks"}');
+INSERT INTO public.lcm_messages VALUES (80, 31, 1, 'user', 18, 36, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"東京都の天気予報"}');
+INSERT INTO public.lcm_messages VALUES (81, 31, 2, 'user', 34, 47, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"서울특별시 กรุงเทพมหานคร"}');
+INSERT INTO public.lcm_messages VALUES (82, 31, 3, 'user', 16, 37, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"ﾃﾞｰﾀ ⼭⽔ 猫"}');
+INSERT INTO public.lcm_messages VALUES (83, 31, 4, 'user', 10, 39, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"v2版本release"}');
+INSERT INTO public.lcm_messages VALUES (84, 31, 5, 'user', 17, 47, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"Café naïve Ångström"}');
+INSERT INTO public.lcm_messages VALUES (85, 31, 6, 'user', 13, 46, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"résumé soft­ware"}');
+INSERT INTO public.lcm_messages VALUES (86, 31, 7, 'user', 24, 62, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"Straße Łódź Øresund œuvre İstanbul"}');
+INSERT INTO public.lcm_messages VALUES (87, 31, 8, 'user', 14, 37, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"ΟΔΌΣ Ёлка"}');
+INSERT INTO public.lcm_messages VALUES (88, 31, 9, 'user', 43, 52, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"שָׁלוֹם مَرْحَبًا हिन्दी"}');
+INSERT INTO public.lcm_messages VALUES (89, 31, 10, 'user', 18, 42, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"ﬁnal Ｗｉｄｅ x² ½"}');
+INSERT INTO public.lcm_messages VALUES (90, 31, 11, 'user', 15, 49, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"north—south it’s here"}');
+INSERT INTO public.lcm_messages VALUES (91, 31, 12, 'user', 9, 35, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"ship🚀it"}');
+INSERT INTO public.lcm_messages VALUES (92, 31, 13, 'user', 10, 39, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"mia_li_3668"}');
+INSERT INTO public.lcm_messages VALUES (93, 31, 14, 'user', 20, 60, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"src/app.py:42 HTTP-404 camelCase"}');
+INSERT INTO public.lcm_messages VALUES (94, 31, 15, 'user', 13, 50, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"\u001b[31mred\u001b[0m"}');
+INSERT INTO public.lcm_messages VALUES (95, 31, 16, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n15"}');
+INSERT INTO public.lcm_messages VALUES (96, 31, 17, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n16"}');
+INSERT INTO public.lcm_messages VALUES (97, 31, 18, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n17"}');
+INSERT INTO public.lcm_messages VALUES (98, 31, 19, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n18"}');
+INSERT INTO public.lcm_messages VALUES (99, 31, 20, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n19"}');
+INSERT INTO public.lcm_messages VALUES (100, 31, 21, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n20"}');
+INSERT INTO public.lcm_messages VALUES (101, 31, 22, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n21"}');
+INSERT INTO public.lcm_messages VALUES (102, 31, 23, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n22"}');
+INSERT INTO public.lcm_messages VALUES (103, 31, 24, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n23"}');
+INSERT INTO public.lcm_messages VALUES (104, 31, 25, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n24"}');
+INSERT INTO public.lcm_messages VALUES (105, 31, 26, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n25"}');
+INSERT INTO public.lcm_messages VALUES (106, 31, 27, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n26"}');
+INSERT INTO public.lcm_messages VALUES (107, 31, 28, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n27"}');
+INSERT INTO public.lcm_messages VALUES (108, 31, 29, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n28"}');
+INSERT INTO public.lcm_messages VALUES (109, 31, 30, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n29"}');
+INSERT INTO public.lcm_messages VALUES (110, 31, 31, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n30"}');
+INSERT INTO public.lcm_messages VALUES (111, 31, 32, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n31"}');
+INSERT INTO public.lcm_messages VALUES (112, 31, 33, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n32"}');
+INSERT INTO public.lcm_messages VALUES (113, 31, 34, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n33"}');
+INSERT INTO public.lcm_messages VALUES (114, 31, 35, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n34"}');
+INSERT INTO public.lcm_messages VALUES (115, 31, 36, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n35"}');
+INSERT INTO public.lcm_messages VALUES (116, 31, 37, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n36"}');
+INSERT INTO public.lcm_messages VALUES (117, 31, 38, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n37"}');
+INSERT INTO public.lcm_messages VALUES (118, 31, 39, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n38"}');
+INSERT INTO public.lcm_messages VALUES (119, 31, 40, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n39"}');
+INSERT INTO public.lcm_messages VALUES (120, 31, 41, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n40"}');
+INSERT INTO public.lcm_messages VALUES (121, 31, 42, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n41"}');
+INSERT INTO public.lcm_messages VALUES (122, 31, 43, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n42"}');
+INSERT INTO public.lcm_messages VALUES (123, 31, 44, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n43"}');
+INSERT INTO public.lcm_messages VALUES (124, 31, 45, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n44"}');
+INSERT INTO public.lcm_messages VALUES (125, 31, 46, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n45"}');
+INSERT INTO public.lcm_messages VALUES (126, 31, 47, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n46"}');
+INSERT INTO public.lcm_messages VALUES (127, 31, 48, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n47"}');
+INSERT INTO public.lcm_messages VALUES (128, 31, 49, 'user', 6, 31, 1798212393670971, NULL, NULL, NULL, NULL, NULL, '{"role":"user","content":"n48"}');
 INSERT INTO public.lcm_relations VALUES (1, 2, 2, 1, 'supersedes', 1, 2, '"live"');
 INSERT INTO public.lcm_relations VALUES (2, 2, 3, 2, 'confirms', 1, 7, '"in"');
 INSERT INTO public.lcm_relations VALUES (3, 6, 6, 5, 'supersedes', 1, 0, '"I"');
 INSERT INTO public.lcm_relations VALUES (4, 10, 10, 9, 'supersedes', 1, 2, '"live"');
 INSERT INTO public.lcm_relations VALUES (5, 10, 11, 10, 'confirms', 1, 7, '"in"');
 INSERT INTO public.lcm_relations VALUES (6, 14, 14, 13, 'supersedes', 1, 0, '"I"');
+INSERT INTO public.lcm_relations VALUES (7, 18, 19, 17, 'supersedes', 0.5, 14, '"for"');
+INSERT INTO public.lcm_relations VALUES (8, 18, 18, 19, 'confirms', 1, 2, '"ë"');
 INSERT INTO public.lcm_response_names VALUES ('alice', 'latest', 1);
 INSERT INTO public.lcm_response_names VALUES ('alice', 'also', 1);
 INSERT INTO public.lcm_response_names VALUES ('bob  ', 'latest', 5);
 INSERT INTO public.lcm_response_names VALUES ('bob  ', 'also', 5);
-INSERT INTO public.lcm_responses VALUES (2, 'alice', 'r2', 2, 1798207235508232, '{"z":"r2","a":["nul\u0000 lone\ud800    東京",Infinity]}');
-INSERT INTO public.lcm_responses VALUES (3, 'alice', 'r3', 3, 1798207235509277, '{"z":"r3","a":["nul\u0000 lone\ud800    東京",Infinity]}');
-INSERT INTO public.lcm_responses VALUES (1, 'alice', 'r1', 4, 1798207235510169, '{"z":"r1","a":["nul\u0000 lone\ud800    東京",Infinity]}');
-INSERT INTO public.lcm_responses VALUES (6, 'bob  ', 'r2', 2, 1798207235752508, '{"z":"r2","a":["nul\u0000 lone\ud800    東京",Infinity]}');
-INSERT INTO public.lcm_responses VALUES (7, 'bob  ', 'r3', 3, 1798207235753413, '{"z":"r3","a":["nul\u0000 lone\ud800    東京",Infinity]}');
-INSERT INTO public.lcm_responses VALUES (5, 'bob  ', 'r1', 4, 1798207235754292, '{"z":"r1","a":["nul\u0000 lone\ud800    東京",Infinity]}');
-INSERT INTO public.lcm_responses VALUES (9, 'only responses', 'r', 1, 1798207235757277, '{"n":1}');
+INSERT INTO public.lcm_responses VALUES (2, 'alice', 'r2', 2, 1798212390480315, '{"z":"r2","a":["nul\u0000 lone\ud800    東京",Infinity]}');
+INSERT INTO public.lcm_responses VALUES (3, 'alice', 'r3', 3, 1798212390482000, '{"z":"r3","a":["nul\u0000 lone\ud800    東京",Infinity]}');
+INSERT INTO public.lcm_responses VALUES (1, 'alice', 'r1', 4, 1798212390483720, '{"z":"r1","a":["nul\u0000 lone\ud800    東京",Infinity]}');
+INSERT INTO public.lcm_responses VALUES (6, 'bob  ', 'r2', 2, 1798212391214956, '{"z":"r2","a":["nul\u0000 lone\ud800    東京",Infinity]}');
+INSERT INTO public.lcm_responses VALUES (7, 'bob  ', 'r3', 3, 1798212391218775, '{"z":"r3","a":["nul\u0000 lone\ud800    東京",Infinity]}');
+INSERT INTO public.lcm_responses VALUES (5, 'bob  ', 'r1', 4, 1798212391223092, '{"z":"r1","a":["nul\u0000 lone\ud800    東京",Infinity]}');
+INSERT INTO public.lcm_responses VALUES (9, 'only responses', 'r', 1, 1798212391239514, '{"n":1}');
 INSERT INTO public.lcm_search VALUES (0, '');
 INSERT INTO public.lcm_search VALUES (1, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s2'' ''J468Rw'' ''J468Rwi'' ''J468Rwin'' ''J468Rwlive'' ''J468Rwoslo''');
 INSERT INTO public.lcm_search VALUES (2, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s3'' ''J468Rw'' ''J468Rwalice'' ''J468Rwi'' ''J468Rwlive'' ''J468Rwnear'' ''J468Rwoslo''');
@@ -541,77 +586,123 @@ INSERT INTO public.lcm_search VALUES (66, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0
 INSERT INTO public.lcm_search VALUES (68, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s21'' ''cs8DcQ'' ''cs8DcQcork'' ''cs8DcQi'' ''cs8DcQin'' ''cs8DcQlive''');
 INSERT INTO public.lcm_search VALUES (69, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s22'' ''cs8DcQ'' ''cs8DcQcork'' ''cs8DcQi'' ''cs8DcQin'' ''cs8DcQlive''');
 INSERT INTO public.lcm_search VALUES (70, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s15'' ''cs8DcQ'' ''cs8DcQnews''');
-INSERT INTO public.lcm_search VALUES (71, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w0'' ''414A3wlive''');
-INSERT INTO public.lcm_search VALUES (72, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w1'' ''414A3wlive''');
-INSERT INTO public.lcm_search VALUES (73, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w2'' ''414A3wlive''');
-INSERT INTO public.lcm_search VALUES (74, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w3'' ''414A3wlive''');
-INSERT INTO public.lcm_search VALUES (75, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w4'' ''414A3wlive''');
-INSERT INTO public.lcm_search VALUES (76, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w5'' ''414A3wlive''');
-INSERT INTO public.lcm_search VALUES (77, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w6'' ''414A3wlive''');
-INSERT INTO public.lcm_search VALUES (78, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w7'' ''414A3wlive''');
-INSERT INTO public.lcm_search VALUES (79, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w8'' ''414A3wlive''');
-INSERT INTO public.lcm_search VALUES (80, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w9'' ''414A3wlive''');
-INSERT INTO public.lcm_search VALUES (81, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w10'' ''414A3wlive''');
-INSERT INTO public.lcm_search VALUES (82, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w11'' ''414A3wlive''');
-INSERT INTO public.lcm_search VALUES (83, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w12'' ''414A3wlive''');
-INSERT INTO public.lcm_search VALUES (84, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w13'' ''414A3wlive''');
-INSERT INTO public.lcm_search VALUES (85, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w14'' ''414A3wlive''');
-INSERT INTO public.lcm_search VALUES (86, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w15'' ''414A3wlive''');
-INSERT INTO public.lcm_search VALUES (87, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w16'' ''414A3wlive''');
-INSERT INTO public.lcm_search VALUES (88, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w17'' ''414A3wlive''');
-INSERT INTO public.lcm_search VALUES (89, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w18'' ''414A3wlive''');
-INSERT INTO public.lcm_search VALUES (90, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3w19'' ''414A3wlive''');
-INSERT INTO public.lcm_sessions VALUES (21, 'bob  ', 'heir', 1, 9, 1, 1, 0, 20, 1798207235668170, 1798207235669646, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.lcm_sessions VALUES (22, 'bob  ', 'other-heir', 1, 9, 1, 1, 0, 21, 1798207235674799, 1798207235676394, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.lcm_sessions VALUES (9, 'alice', 'heir', 1, 9, 1, 1, 0, 20, 1798207235397354, 1798207235399028, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.lcm_sessions VALUES (10, 'alice', 'other-heir', 1, 9, 1, 1, 0, 21, 1798207235405231, 1798207235406922, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.lcm_sessions VALUES (16, 'bob  ', 'odd', 3, 2904, 9, 5, 0, 14, 1798207235549980, 1798207235576738, 1798207235576736, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.lcm_sessions VALUES (4, 'alice', 'odd', 3, 2904, 9, 5, 0, 14, 1798207235219066, 1798207235256138, 1798207235256134, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.lcm_sessions VALUES (3, 'alice', 'busy', 7, 71, 7, 7, 0, 22, 1798207235190884, 1798207235489671, 1798207235489671, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.lcm_sessions VALUES (11, 'alice', 'afresh', 0, 0, 0, 0, 0, 23, 1798207235487426, 1798207235495894, 1798207235495894, NULL, 'busy', 'continuation', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.lcm_sessions VALUES (1, 'alice', 'second', 3, 17, 1, 3, 2, 15, 1798207235163013, 1798207235303417, NULL, NULL, 'first', 'continuation', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.lcm_sessions VALUES (5, 'alice', 'second-fork', 3, 17, 1, 3, 2, 16, 1798207235315116, 1798207235318674, NULL, NULL, 'second', 'fork', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.lcm_sessions VALUES (2, 'alice', 'first', 6, 54, 6, 6, 4, 12, 1798207235169977, 1798207235501978, 1798207235293944, NULL, NULL, NULL, '"nul\u0000 lone\ud800    東京"', '"m"', '""', '{"input":12,"cost":0.1}', '{"nul\u0000 lone\ud800    東京":NaN}');
-INSERT INTO public.lcm_sessions VALUES (6, 'alice', 'fork', 4, 36, 1, 4, 4, 17, 1798207235331893, 1798207235333840, NULL, NULL, 'first', 'fork', '"nul\u0000 lone\ud800    東京"', '"m"', '""', NULL, '{"nul\u0000 lone\ud800    東京":NaN}');
-INSERT INTO public.lcm_sessions VALUES (12, 'alice', 'helper', 0, 0, 0, 0, 0, 24, 1798207235499548, 1798207235504139, NULL, 1798207235503339, 'first', 'subagent', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.lcm_sessions VALUES (7, 'alice', 'fork-of-fork', 4, 36, 1, 4, 4, 18, 1798207235345417, 1798207235347338, NULL, NULL, 'fork', 'fork', '"nul\u0000 lone\ud800    東京"', '"m"', '""', NULL, '{"nul\u0000 lone\ud800    東京":NaN}');
-INSERT INTO public.lcm_sessions VALUES (15, 'bob  ', 'busy', 7, 77, 7, 7, 0, 22, 1798207235523900, 1798207235737629, 1798207235737629, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.lcm_sessions VALUES (13, 'bob  ', 'second', 3, 17, 1, 3, 2, 15, 1798207235514603, 1798207235603427, NULL, NULL, 'first', 'continuation', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.lcm_sessions VALUES (23, 'bob  ', 'afresh', 0, 0, 0, 0, 0, 23, 1798207235735138, 1798207235742875, 1798207235742875, NULL, 'busy', 'continuation', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.lcm_sessions VALUES (17, 'bob  ', 'second-fork', 3, 17, 1, 3, 2, 16, 1798207235613010, 1798207235614517, NULL, NULL, 'second', 'fork', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.lcm_sessions VALUES (18, 'bob  ', 'fork', 4, 36, 1, 4, 4, 17, 1798207235622695, 1798207235624097, NULL, NULL, 'first', 'fork', '"nul\u0000 lone\ud800    東京"', '"m"', '""', NULL, '{"nul\u0000 lone\ud800    東京":NaN}');
-INSERT INTO public.lcm_sessions VALUES (14, 'bob  ', 'first', 6, 54, 6, 6, 4, 12, 1798207235516200, 1798207235747744, 1798207235596874, NULL, NULL, NULL, '"nul\u0000 lone\ud800    東京"', '"m"', '""', '{"input":12,"cost":0.1}', '{"nul\u0000 lone\ud800    東京":NaN}');
-INSERT INTO public.lcm_sessions VALUES (19, 'bob  ', 'fork-of-fork', 4, 36, 1, 4, 4, 18, 1798207235632814, 1798207235634274, NULL, NULL, 'fork', 'fork', '"nul\u0000 lone\ud800    東京"', '"m"', '""', NULL, '{"nul\u0000 lone\ud800    東京":NaN}');
-INSERT INTO public.lcm_sessions VALUES (24, 'bob  ', 'helper', 0, 0, 0, 0, 0, 24, 1798207235745533, 1798207235749967, NULL, 1798207235749095, 'first', 'subagent', NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.lcm_sessions VALUES (25, 'default', 'indexed', 20, 150, 1, 20, 0, 1, 1798207235758592, 1798207235761253, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.lcm_summaries VALUES (1, 2, 0, 16, 1, 2, 1, 1798207235261433, NULL, '"nul\u0000 lone\ud800    東京"');
-INSERT INTO public.lcm_summaries VALUES (2, 2, 0, 16, 3, 4, 5, 1798207235272047, NULL, '"nul\u0000 lone\ud800    東京"');
-INSERT INTO public.lcm_summaries VALUES (3, 2, 1, 5, 1, 4, 1, 1798207235280499, '{"by":"m"}', '"top"');
-INSERT INTO public.lcm_summaries VALUES (4, 2, 0, 7, 6, 6, 11, 1798207235284706, NULL, '"beyond a gap"');
-INSERT INTO public.lcm_summaries VALUES (5, 1, 0, 5, 2, 2, 19, 1798207235306797, NULL, '"own"');
-INSERT INTO public.lcm_summaries VALUES (6, 1, 2, 9, 0, 0, 1, 1798207235312393, NULL, '"over a carried one"');
-INSERT INTO public.lcm_summaries VALUES (7, 5, 0, 5, 2, 2, 22, 1798207235306797, NULL, '"own"');
-INSERT INTO public.lcm_summaries VALUES (8, 5, 2, 9, 0, 0, 1, 1798207235312393, NULL, '"over a carried one"');
-INSERT INTO public.lcm_summaries VALUES (9, 6, 0, 16, 1, 2, 24, 1798207235261433, NULL, '"nul\u0000 lone\ud800    東京"');
-INSERT INTO public.lcm_summaries VALUES (10, 6, 0, 16, 3, 4, 26, 1798207235272047, NULL, '"nul\u0000 lone\ud800    東京"');
-INSERT INTO public.lcm_summaries VALUES (11, 6, 1, 5, 1, 4, 24, 1798207235280499, '{"by":"m"}', '"top"');
-INSERT INTO public.lcm_summaries VALUES (12, 7, 0, 16, 1, 2, 28, 1798207235261433, NULL, '"nul\u0000 lone\ud800    東京"');
-INSERT INTO public.lcm_summaries VALUES (13, 7, 0, 16, 3, 4, 30, 1798207235272047, NULL, '"nul\u0000 lone\ud800    東京"');
-INSERT INTO public.lcm_summaries VALUES (14, 7, 1, 5, 1, 4, 28, 1798207235280499, '{"by":"m"}', '"top"');
-INSERT INTO public.lcm_summaries VALUES (15, 14, 0, 16, 1, 2, 36, 1798207235579598, NULL, '"nul\u0000 lone\ud800    東京"');
-INSERT INTO public.lcm_summaries VALUES (16, 14, 0, 16, 3, 4, 40, 1798207235583602, NULL, '"nul\u0000 lone\ud800    東京"');
-INSERT INTO public.lcm_summaries VALUES (17, 14, 1, 5, 1, 4, 36, 1798207235588432, '{"by":"m"}', '"top"');
-INSERT INTO public.lcm_summaries VALUES (18, 14, 0, 7, 6, 6, 46, 1798207235591210, NULL, '"beyond a gap"');
-INSERT INTO public.lcm_summaries VALUES (19, 13, 0, 5, 2, 2, 54, 1798207235606334, NULL, '"own"');
-INSERT INTO public.lcm_summaries VALUES (20, 13, 2, 9, 0, 0, 36, 1798207235610733, NULL, '"over a carried one"');
-INSERT INTO public.lcm_summaries VALUES (21, 17, 0, 5, 2, 2, 57, 1798207235606334, NULL, '"own"');
-INSERT INTO public.lcm_summaries VALUES (22, 17, 2, 9, 0, 0, 36, 1798207235610733, NULL, '"over a carried one"');
-INSERT INTO public.lcm_summaries VALUES (23, 18, 0, 16, 1, 2, 59, 1798207235579598, NULL, '"nul\u0000 lone\ud800    東京"');
-INSERT INTO public.lcm_summaries VALUES (24, 18, 0, 16, 3, 4, 61, 1798207235583602, NULL, '"nul\u0000 lone\ud800    東京"');
-INSERT INTO public.lcm_summaries VALUES (25, 18, 1, 5, 1, 4, 59, 1798207235588432, '{"by":"m"}', '"top"');
-INSERT INTO public.lcm_summaries VALUES (26, 19, 0, 16, 1, 2, 63, 1798207235579598, NULL, '"nul\u0000 lone\ud800    東京"');
-INSERT INTO public.lcm_summaries VALUES (27, 19, 0, 16, 3, 4, 65, 1798207235583602, NULL, '"nul\u0000 lone\ud800    東京"');
-INSERT INTO public.lcm_summaries VALUES (28, 19, 1, 5, 1, 4, 63, 1798207235588432, '{"by":"m"}', '"top"');
+INSERT INTO public.lcm_search VALUES (71, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s25'' ''414A3w'' ''414A3wfor'' ''414A3wleft'' ''414A3woslo'' ''414A3wzoe'' ''414A3w京'' ''414A3w東'' ''414A3w東京''');
+INSERT INTO public.lcm_search VALUES (72, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s26'' ''414A3w'' ''414A3wcafe'' ''414A3wun''');
+INSERT INTO public.lcm_search VALUES (73, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s26'' ''414A3w'' ''414A3wdeux''');
+INSERT INTO public.lcm_search VALUES (74, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s27'' ''414A3w'' ''414A3ware'' ''414A3wgone'' ''414A3wits'' ''414A3wsources''');
+INSERT INTO public.lcm_search VALUES (75, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s28'' ''414A3w'' ''414A3wthe'' ''414A3wun''');
+INSERT INTO public.lcm_search VALUES (76, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s29'' ''414A3w'' ''414A3wcrepe'' ''414A3wune''');
+INSERT INTO public.lcm_search VALUES (77, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s30'' ''414A3w'' ''414A3west'' ''414A3wou'' ''414A3w京'' ''414A3w東'' ''414A3w東京''');
+INSERT INTO public.lcm_search VALUES (78, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s30'' ''414A3w'' ''414A3weast''');
+INSERT INTO public.lcm_search VALUES (79, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s30'' ''414A3w'' ''414A3wthanks''');
+INSERT INTO public.lcm_search VALUES (80, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wの'' ''414A3wの天'' ''414A3w予'' ''414A3w予報'' ''414A3w京'' ''414A3w京都'' ''414A3w報'' ''414A3w天'' ''414A3w天気'' ''414A3w東'' ''414A3w東京'' ''414A3w気'' ''414A3w気予'' ''414A3w都'' ''414A3w都の''');
+INSERT INTO public.lcm_search VALUES (81, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wก'' ''414A3wกร'' ''414A3wค'' ''414A3wคร'' ''414A3wง'' ''414A3wงเ'' ''414A3wท'' ''414A3wทพ'' ''414A3wน'' ''414A3wนค'' ''414A3wพ'' ''414A3wพม'' ''414A3wม'' ''414A3wมห'' ''414A3wร'' ''414A3wรุ'' ''414A3wห'' ''414A3wหา'' ''414A3wา'' ''414A3wาน'' ''414A3wุ'' ''414A3wุง'' ''414A3wเ'' ''414A3wเท'' ''414A3w별'' ''414A3w별시'' ''414A3w서'' ''414A3w서울'' ''414A3w시'' ''414A3w울'' ''414A3w울특'' ''414A3w특'' ''414A3w특별''');
+INSERT INTO public.lcm_search VALUES (82, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wタ'' ''414A3wデ'' ''414A3wデー'' ''414A3wー'' ''414A3wータ'' ''414A3w山'' ''414A3w山水'' ''414A3w水'' ''414A3w猫''');
+INSERT INTO public.lcm_search VALUES (83, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wrelease'' ''414A3wv2'' ''414A3w本'' ''414A3w版'' ''414A3w版本''');
+INSERT INTO public.lcm_search VALUES (84, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wangstrom'' ''414A3wcafe'' ''414A3wnaive''');
+INSERT INTO public.lcm_search VALUES (85, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wresume'' ''414A3wsoftware''');
+INSERT INTO public.lcm_search VALUES (86, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wistanbul'' ''414A3wlodz'' ''414A3woeuvre'' ''414A3woresund'' ''414A3wstrasse''');
+INSERT INTO public.lcm_search VALUES (87, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wοδοσ'' ''414A3wелка''');
+INSERT INTO public.lcm_search VALUES (88, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wשלום'' ''414A3wمرحبا'' ''414A3wहिन्दी''');
+INSERT INTO public.lcm_search VALUES (89, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3w1'' ''414A3w2'' ''414A3wfinal'' ''414A3wwide'' ''414A3wx2''');
+INSERT INTO public.lcm_search VALUES (90, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3where'' ''414A3wit'' ''414A3wnorth'' ''414A3ws'' ''414A3wsouth''');
+INSERT INTO public.lcm_search VALUES (91, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wit'' ''414A3wship'' ''414A3w🚀''');
+INSERT INTO public.lcm_search VALUES (92, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3w3668'' ''414A3wli'' ''414A3wmia''');
+INSERT INTO public.lcm_search VALUES (93, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3w404'' ''414A3w42'' ''414A3wapp'' ''414A3wcamelcase'' ''414A3whttp'' ''414A3wpy'' ''414A3wsrc''');
+INSERT INTO public.lcm_search VALUES (94, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wred''');
+INSERT INTO public.lcm_search VALUES (95, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn15''');
+INSERT INTO public.lcm_search VALUES (96, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn16''');
+INSERT INTO public.lcm_search VALUES (97, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn17''');
+INSERT INTO public.lcm_search VALUES (98, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn18''');
+INSERT INTO public.lcm_search VALUES (99, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn19''');
+INSERT INTO public.lcm_search VALUES (100, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn20''');
+INSERT INTO public.lcm_search VALUES (101, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn21''');
+INSERT INTO public.lcm_search VALUES (102, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn22''');
+INSERT INTO public.lcm_search VALUES (103, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn23''');
+INSERT INTO public.lcm_search VALUES (104, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn24''');
+INSERT INTO public.lcm_search VALUES (105, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn25''');
+INSERT INTO public.lcm_search VALUES (106, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn26''');
+INSERT INTO public.lcm_search VALUES (107, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn27''');
+INSERT INTO public.lcm_search VALUES (108, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn28''');
+INSERT INTO public.lcm_search VALUES (109, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn29''');
+INSERT INTO public.lcm_search VALUES (110, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn30''');
+INSERT INTO public.lcm_search VALUES (111, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn31''');
+INSERT INTO public.lcm_search VALUES (112, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn32''');
+INSERT INTO public.lcm_search VALUES (113, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn33''');
+INSERT INTO public.lcm_search VALUES (114, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn34''');
+INSERT INTO public.lcm_search VALUES (115, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn35''');
+INSERT INTO public.lcm_search VALUES (116, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn36''');
+INSERT INTO public.lcm_search VALUES (117, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn37''');
+INSERT INTO public.lcm_search VALUES (118, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn38''');
+INSERT INTO public.lcm_search VALUES (119, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn39''');
+INSERT INTO public.lcm_search VALUES (120, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn40''');
+INSERT INTO public.lcm_search VALUES (121, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn41''');
+INSERT INTO public.lcm_search VALUES (122, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn42''');
+INSERT INTO public.lcm_search VALUES (123, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn43''');
+INSERT INTO public.lcm_search VALUES (124, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn44''');
+INSERT INTO public.lcm_search VALUES (125, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn45''');
+INSERT INTO public.lcm_search VALUES (126, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn46''');
+INSERT INTO public.lcm_search VALUES (127, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn47''');
+INSERT INTO public.lcm_search VALUES (128, '''#10.0'' ''#13.0'' ''#16.0'' ''#19.0'' ''#s31'' ''414A3w'' ''414A3wn48''');
+INSERT INTO public.lcm_sessions VALUES (31, 'default', 'indexed', 49, 478, 1, 49, 0, 7, 1798212393668764, 1798212393679776, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (21, 'bob  ', 'heir', 1, 9, 1, 1, 0, 20, 1798212390863111, 1798212390867063, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (22, 'bob  ', 'other-heir', 1, 9, 1, 1, 0, 21, 1798212390886251, 1798212390890203, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (9, 'alice', 'heir', 1, 9, 1, 1, 0, 20, 1798212390283077, 1798212390285178, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (10, 'alice', 'other-heir', 1, 9, 1, 1, 0, 21, 1798212390292635, 1798212390294646, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (16, 'bob  ', 'odd', 3, 2904, 9, 5, 0, 14, 1798212390560260, 1798212390624614, 1798212390624609, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (4, 'alice', 'odd', 3, 2904, 9, 5, 0, 14, 1798212389990008, 1798212390057620, 1798212390057613, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (3, 'alice', 'busy', 7, 71, 7, 7, 0, 22, 1798212389940102, 1798212390449754, 1798212390449754, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (27, 'default', 'unusable?id~21ee3938fe9a1fef~kept', 1, 10, 1, 1, 1, 3, 1798212391367893, 1798212391374514, NULL, 1798212391369988, NULL, NULL, NULL, NULL, '"hermes-lcm"', NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (11, 'alice', 'afresh', 0, 0, 0, 0, 0, 23, 1798212390446721, 1798212390459153, 1798212390459153, NULL, 'busy', 'continuation', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (1, 'alice', 'second', 3, 17, 1, 3, 2, 15, 1798212389888846, 1798212390138389, NULL, NULL, 'first', 'continuation', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (5, 'alice', 'second-fork', 3, 17, 1, 3, 2, 16, 1798212390153172, 1798212390158604, NULL, NULL, 'second', 'fork', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (2, 'alice', 'first', 6, 54, 6, 6, 4, 12, 1798212389902736, 1798212390468448, 1798212390124423, NULL, NULL, NULL, '"nul\u0000 lone\ud800    東京"', '"m"', '""', '{"input":12,"cost":0.1}', '{"nul\u0000 lone\ud800    東京":NaN}');
+INSERT INTO public.lcm_sessions VALUES (6, 'alice', 'fork', 4, 36, 1, 4, 4, 17, 1798212390179452, 1798212390181539, NULL, NULL, 'first', 'fork', '"nul\u0000 lone\ud800    東京"', '"m"', '""', NULL, '{"nul\u0000 lone\ud800    東京":NaN}');
+INSERT INTO public.lcm_sessions VALUES (12, 'alice', 'helper', 0, 0, 0, 0, 0, 24, 1798212390464792, 1798212390472375, NULL, 1798212390470858, 'first', 'subagent', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (7, 'alice', 'fork-of-fork', 4, 36, 1, 4, 4, 18, 1798212390194652, 1798212390196850, NULL, NULL, 'fork', 'fork', '"nul\u0000 lone\ud800    東京"', '"m"', '""', NULL, '{"nul\u0000 lone\ud800    東京":NaN}');
+INSERT INTO public.lcm_sessions VALUES (15, 'bob  ', 'busy', 7, 77, 7, 7, 0, 22, 1798212390507725, 1798212391150273, 1798212391150273, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (13, 'bob  ', 'second', 3, 17, 1, 3, 2, 15, 1798212390491755, 1798212390696355, NULL, NULL, 'first', 'continuation', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (23, 'bob  ', 'afresh', 0, 0, 0, 0, 0, 23, 1798212391137998, 1798212391171846, 1798212391171846, NULL, 'busy', 'continuation', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (17, 'bob  ', 'second-fork', 3, 17, 1, 3, 2, 16, 1798212390718124, 1798212390722983, NULL, NULL, 'second', 'fork', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (18, 'bob  ', 'fork', 4, 36, 1, 4, 4, 17, 1798212390753500, 1798212390758094, NULL, NULL, 'first', 'fork', '"nul\u0000 lone\ud800    東京"', '"m"', '""', NULL, '{"nul\u0000 lone\ud800    東京":NaN}');
+INSERT INTO public.lcm_sessions VALUES (14, 'bob  ', 'first', 6, 54, 6, 6, 4, 12, 1798212390494515, 1798212391194984, 1798212390676283, NULL, NULL, NULL, '"nul\u0000 lone\ud800    東京"', '"m"', '""', '{"input":12,"cost":0.1}', '{"nul\u0000 lone\ud800    東京":NaN}');
+INSERT INTO public.lcm_sessions VALUES (19, 'bob  ', 'fork-of-fork', 4, 36, 1, 4, 4, 18, 1798212390780307, 1798212390782471, NULL, NULL, 'fork', 'fork', '"nul\u0000 lone\ud800    東京"', '"m"', '""', NULL, '{"nul\u0000 lone\ud800    東京":NaN}');
+INSERT INTO public.lcm_sessions VALUES (24, 'bob  ', 'helper', 0, 0, 0, 0, 0, 24, 1798212391187368, 1798212391203252, NULL, 1798212391199537, 'first', 'subagent', NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (28, 'default', 'hermes', 1, 8, 1, 1, 0, 4, 1700000000000000, 1700000009000000, 1700000009000000, NULL, NULL, NULL, '"Thé"', '"m"', NULL, '{"input_tokens":3}', '{"imported_from":{"format":"hermes","ref":"hermes","created_at":1700000000000000,"seen":{"title":"ef2b30fceee2ff60","model":"2500c849f2aa6a82","source":"adf6743bc05422cf","archived":"19b499775ccd33f9","metadata":"96c62886d0037405","ended_at":"fd70e07bcd2ccec6"},"usage":{"input_tokens":3}}}');
+INSERT INTO public.lcm_sessions VALUES (25, 'default', 'claimed', 1, 15, 1, 1, 0, 1, 1798212391245077, 1798212391249811, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.lcm_sessions VALUES (26, 'default', 'unusable?id~21ee3938fe9a1fef', 2, 13, 1, 2, 2, 2, 1700000001000000, 1700000001000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '{"imported_from":{"format":"hermes-lcm","ref":"unusable\u0000id","created_at":1700000001000000,"seen":{"title":"adf6743bc05422cf","model":"adf6743bc05422cf","source":"adf6743bc05422cf","archived":"19b499775ccd33f9","metadata":"96c62886d0037405","ended_at":"adf6743bc05422cf"},"usage":{}}}');
+INSERT INTO public.lcm_sessions VALUES (29, 'default', 'claw', 1, 9, 1, 1, 0, 5, 1700000000000000, 1700000001000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '{"imported_from":{"format":"lossless-claw","ref":"1","created_at":1700000000000000,"seen":{"title":"adf6743bc05422cf","model":"adf6743bc05422cf","source":"adf6743bc05422cf","archived":"19b499775ccd33f9","metadata":"96c62886d0037405","ended_at":"adf6743bc05422cf"},"usage":{}}}');
+INSERT INTO public.lcm_sessions VALUES (30, 'default', 'import-f48fa0dd3333f1b0', 3, 25, 2, 3, 0, 6, 1798212392543453, 1798212393134267, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '{"import_states":["a52ad0ad6437641f"]}');
+INSERT INTO public.lcm_summaries VALUES (1, 2, 0, 16, 1, 2, 1, 1798212390065726, NULL, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_summaries VALUES (2, 2, 0, 16, 3, 4, 5, 1798212390084720, NULL, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_summaries VALUES (3, 2, 1, 5, 1, 4, 1, 1798212390105204, '{"by":"m"}', '"top"');
+INSERT INTO public.lcm_summaries VALUES (4, 2, 0, 7, 6, 6, 11, 1798212390111830, NULL, '"beyond a gap"');
+INSERT INTO public.lcm_summaries VALUES (5, 1, 0, 5, 2, 2, 19, 1798212390143072, NULL, '"own"');
+INSERT INTO public.lcm_summaries VALUES (6, 1, 2, 9, 0, 0, 1, 1798212390149693, NULL, '"over a carried one"');
+INSERT INTO public.lcm_summaries VALUES (7, 5, 0, 5, 2, 2, 22, 1798212390143072, NULL, '"own"');
+INSERT INTO public.lcm_summaries VALUES (8, 5, 2, 9, 0, 0, 1, 1798212390149693, NULL, '"over a carried one"');
+INSERT INTO public.lcm_summaries VALUES (9, 6, 0, 16, 1, 2, 24, 1798212390065726, NULL, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_summaries VALUES (10, 6, 0, 16, 3, 4, 26, 1798212390084720, NULL, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_summaries VALUES (11, 6, 1, 5, 1, 4, 24, 1798212390105204, '{"by":"m"}', '"top"');
+INSERT INTO public.lcm_summaries VALUES (12, 7, 0, 16, 1, 2, 28, 1798212390065726, NULL, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_summaries VALUES (13, 7, 0, 16, 3, 4, 30, 1798212390084720, NULL, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_summaries VALUES (14, 7, 1, 5, 1, 4, 28, 1798212390105204, '{"by":"m"}', '"top"');
+INSERT INTO public.lcm_summaries VALUES (15, 14, 0, 16, 1, 2, 36, 1798212390631693, NULL, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_summaries VALUES (16, 14, 0, 16, 3, 4, 40, 1798212390641963, NULL, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_summaries VALUES (17, 14, 1, 5, 1, 4, 36, 1798212390653924, '{"by":"m"}', '"top"');
+INSERT INTO public.lcm_summaries VALUES (18, 14, 0, 7, 6, 6, 46, 1798212390660955, NULL, '"beyond a gap"');
+INSERT INTO public.lcm_summaries VALUES (19, 13, 0, 5, 2, 2, 54, 1798212390703878, NULL, '"own"');
+INSERT INTO public.lcm_summaries VALUES (20, 13, 2, 9, 0, 0, 36, 1798212390712780, NULL, '"over a carried one"');
+INSERT INTO public.lcm_summaries VALUES (21, 17, 0, 5, 2, 2, 57, 1798212390703878, NULL, '"own"');
+INSERT INTO public.lcm_summaries VALUES (22, 17, 2, 9, 0, 0, 36, 1798212390712780, NULL, '"over a carried one"');
+INSERT INTO public.lcm_summaries VALUES (23, 18, 0, 16, 1, 2, 59, 1798212390631693, NULL, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_summaries VALUES (24, 18, 0, 16, 3, 4, 61, 1798212390641963, NULL, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_summaries VALUES (25, 18, 1, 5, 1, 4, 59, 1798212390653924, '{"by":"m"}', '"top"');
+INSERT INTO public.lcm_summaries VALUES (26, 19, 0, 16, 1, 2, 63, 1798212390631693, NULL, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_summaries VALUES (27, 19, 0, 16, 3, 4, 65, 1798212390641963, NULL, '"nul\u0000 lone\ud800    東京"');
+INSERT INTO public.lcm_summaries VALUES (28, 19, 1, 5, 1, 4, 63, 1798212390653924, '{"by":"m"}', '"top"');
+INSERT INTO public.lcm_summaries VALUES (29, 26, 0, 8, 1, 2, 72, 1700000050000000, '{"import_key":"hermes-lcm:96769b3fa0895463"}', '"Cafés"');
+INSERT INTO public.lcm_summaries VALUES (30, 27, 0, 10, 1, 1, -4611686018427387830, 1700000050000000, '{"import_key":"hermes-lcm:ca24e8cdf270f24c"}', '"Its sources are gone"');
 INSERT INTO public.lcm_summary_messages VALUES (1, 1);
 INSERT INTO public.lcm_summary_messages VALUES (3, 1);
 INSERT INTO public.lcm_summary_messages VALUES (5, 2);
@@ -642,6 +733,9 @@ INSERT INTO public.lcm_summary_messages VALUES (63, 26);
 INSERT INTO public.lcm_summary_messages VALUES (64, 26);
 INSERT INTO public.lcm_summary_messages VALUES (65, 27);
 INSERT INTO public.lcm_summary_messages VALUES (66, 27);
+INSERT INTO public.lcm_summary_messages VALUES (72, 29);
+INSERT INTO public.lcm_summary_messages VALUES (73, 29);
+INSERT INTO public.lcm_summary_messages VALUES (74, 30);
 INSERT INTO public.lcm_summary_places VALUES (3, 2, NULL);
 INSERT INTO public.lcm_summary_places VALUES (1, 2, 3);
 INSERT INTO public.lcm_summary_places VALUES (2, 2, 3);
@@ -678,6 +772,9 @@ INSERT INTO public.lcm_summary_places VALUES (24, 18, 25);
 INSERT INTO public.lcm_summary_places VALUES (28, 19, NULL);
 INSERT INTO public.lcm_summary_places VALUES (26, 19, 28);
 INSERT INTO public.lcm_summary_places VALUES (27, 19, 28);
+INSERT INTO public.lcm_summary_places VALUES (29, 26, NULL);
+INSERT INTO public.lcm_summary_places VALUES (30, 27, NULL);
+INSERT INTO public.lcm_summary_places VALUES (30, 26, NULL);
 INSERT INTO public.lcm_view_citations VALUES (1, 0, 1, 1, 10, '"Oslo"');
 INSERT INTO public.lcm_view_citations VALUES (3, 0, 7, 5, 10, '"Pune"');
 INSERT INTO public.lcm_view_citations VALUES (6, 0, 36, 9, 10, '"Oslo"');
@@ -710,25 +807,25 @@ INSERT INTO public.lcm_view_marks VALUES (10, 18, 4, 4);
 INSERT INTO public.lcm_view_marks VALUES (10, 19, 4, 4);
 INSERT INTO public.lcm_view_marks VALUES (10, 21, 1, 1);
 INSERT INTO public.lcm_view_marks VALUES (10, 22, 1, 1);
-INSERT INTO public.lcm_views VALUES (1, 'alice', '849bd23c2ed26fc51257d3c89601cef58e1b1185dc97a03ec22d5fd34f3b2d62', 'complete', 2, NULL, 1798207235441239, 1798812035441239, NULL, '{"q":"nul\u0000 lone\ud800    東京"}');
-INSERT INTO public.lcm_views VALUES (2, 'alice', 'd89d440a5b20114e8c0e2a95080d22ff4d7b974a0b73afc07c48d364c25280ec', 'complete', 3, NULL, 1798207235449421, 1798812035449421, NULL, '{"q":"nul\u0000 lone\ud800    東京"}');
-INSERT INTO public.lcm_views VALUES (4, 'alice', '6228c54e2a27ecee2abf9b24c6d91d38e602148c13fed0342a4db6d9b1f6cbfd', 'partial', NULL, 1, 1798207235462855, 1798812035462855, NULL, '{"q":"nul\u0000 lone\ud800    東京"}');
-INSERT INTO public.lcm_views VALUES (5, 'alice', 'e84368ac33f0d9b024227c382ec90b9c0595146271c391c7719631064e9d8257', 'complete', NULL, NULL, 1798207235469109, 1798812035469109, NULL, '{"q":"nul\u0000 lone\ud800    東京"}');
-INSERT INTO public.lcm_views VALUES (3, 'alice', '1642ba414996d8135c007f85491bcbbd289613c8ea45dde1fcfa8c13f8a575a7', 'complete', 2, NULL, 1798207235455839, 1798812035455839, 1798207235474898, '{"q":"nul\u0000 lone\ud800    東京"}');
-INSERT INTO public.lcm_views VALUES (6, 'bob  ', '849bd23c2ed26fc51257d3c89601cef58e1b1185dc97a03ec22d5fd34f3b2d62', 'complete', 14, NULL, 1798207235694284, 1798812035694284, NULL, '{"q":"nul\u0000 lone\ud800    東京"}');
-INSERT INTO public.lcm_views VALUES (7, 'bob  ', 'd89d440a5b20114e8c0e2a95080d22ff4d7b974a0b73afc07c48d364c25280ec', 'complete', 15, NULL, 1798207235700261, 1798812035700261, NULL, '{"q":"nul\u0000 lone\ud800    東京"}');
-INSERT INTO public.lcm_views VALUES (9, 'bob  ', '6228c54e2a27ecee2abf9b24c6d91d38e602148c13fed0342a4db6d9b1f6cbfd', 'partial', NULL, 3, 1798207235712118, 1798812035712118, NULL, '{"q":"nul\u0000 lone\ud800    東京"}');
-INSERT INTO public.lcm_views VALUES (10, 'bob  ', 'e84368ac33f0d9b024227c382ec90b9c0595146271c391c7719631064e9d8257', 'complete', NULL, NULL, 1798207235717033, 1798812035717033, NULL, '{"q":"nul\u0000 lone\ud800    東京"}');
-INSERT INTO public.lcm_views VALUES (8, 'bob  ', '1642ba414996d8135c007f85491bcbbd289613c8ea45dde1fcfa8c13f8a575a7', 'complete', 14, NULL, 1798207235706535, 1798812035706535, 1798207235722022, '{"q":"nul\u0000 lone\ud800    東京"}');
-SELECT pg_catalog.setval('public.lcm_assertions_id_seq', 16, true);
+INSERT INTO public.lcm_views VALUES (1, 'alice', '849bd23c2ed26fc51257d3c89601cef58e1b1185dc97a03ec22d5fd34f3b2d62', 'complete', 2, NULL, 1798212390351823, 1798817190351823, NULL, '{"q":"nul\u0000 lone\ud800    東京"}');
+INSERT INTO public.lcm_views VALUES (2, 'alice', 'd89d440a5b20114e8c0e2a95080d22ff4d7b974a0b73afc07c48d364c25280ec', 'complete', 3, NULL, 1798212390371784, 1798817190371784, NULL, '{"q":"nul\u0000 lone\ud800    東京"}');
+INSERT INTO public.lcm_views VALUES (4, 'alice', '6228c54e2a27ecee2abf9b24c6d91d38e602148c13fed0342a4db6d9b1f6cbfd', 'partial', NULL, 1, 1798212390396251, 1798817190396251, NULL, '{"q":"nul\u0000 lone\ud800    東京"}');
+INSERT INTO public.lcm_views VALUES (5, 'alice', 'e84368ac33f0d9b024227c382ec90b9c0595146271c391c7719631064e9d8257', 'complete', NULL, NULL, 1798212390409260, 1798817190409260, NULL, '{"q":"nul\u0000 lone\ud800    東京"}');
+INSERT INTO public.lcm_views VALUES (3, 'alice', '1642ba414996d8135c007f85491bcbbd289613c8ea45dde1fcfa8c13f8a575a7', 'complete', 2, NULL, 1798212390383056, 1798817190383056, 1798212390420579, '{"q":"nul\u0000 lone\ud800    東京"}');
+INSERT INTO public.lcm_views VALUES (6, 'bob  ', '849bd23c2ed26fc51257d3c89601cef58e1b1185dc97a03ec22d5fd34f3b2d62', 'complete', 14, NULL, 1798212390949735, 1798817190949735, NULL, '{"q":"nul\u0000 lone\ud800    東京"}');
+INSERT INTO public.lcm_views VALUES (7, 'bob  ', 'd89d440a5b20114e8c0e2a95080d22ff4d7b974a0b73afc07c48d364c25280ec', 'complete', 15, NULL, 1798212390976865, 1798817190976865, NULL, '{"q":"nul\u0000 lone\ud800    東京"}');
+INSERT INTO public.lcm_views VALUES (9, 'bob  ', '6228c54e2a27ecee2abf9b24c6d91d38e602148c13fed0342a4db6d9b1f6cbfd', 'partial', NULL, 3, 1798212391046812, 1798817191046812, NULL, '{"q":"nul\u0000 lone\ud800    東京"}');
+INSERT INTO public.lcm_views VALUES (10, 'bob  ', 'e84368ac33f0d9b024227c382ec90b9c0595146271c391c7719631064e9d8257', 'complete', NULL, NULL, 1798212391070665, 1798817191070665, NULL, '{"q":"nul\u0000 lone\ud800    東京"}');
+INSERT INTO public.lcm_views VALUES (8, 'bob  ', '1642ba414996d8135c007f85491bcbbd289613c8ea45dde1fcfa8c13f8a575a7', 'complete', 14, NULL, 1798212391021967, 1798817191021967, 1798212391090383, '{"q":"nul\u0000 lone\ud800    東京"}');
+SELECT pg_catalog.setval('public.lcm_assertions_id_seq', 19, true);
 SELECT pg_catalog.setval('public.lcm_bodies_pk_seq', 1, true);
 SELECT pg_catalog.setval('public.lcm_conversations_pk_seq', 4, true);
-SELECT pg_catalog.setval('public.lcm_extractions_pk_seq', 16, true);
-SELECT pg_catalog.setval('public.lcm_messages_id_seq', 90, true);
-SELECT pg_catalog.setval('public.lcm_relations_id_seq', 6, true);
+SELECT pg_catalog.setval('public.lcm_extractions_pk_seq', 18, true);
+SELECT pg_catalog.setval('public.lcm_messages_id_seq', 128, true);
+SELECT pg_catalog.setval('public.lcm_relations_id_seq', 8, true);
 SELECT pg_catalog.setval('public.lcm_responses_pk_seq', 9, true);
-SELECT pg_catalog.setval('public.lcm_sessions_pk_seq', 25, true);
-SELECT pg_catalog.setval('public.lcm_summaries_id_seq', 28, true);
+SELECT pg_catalog.setval('public.lcm_sessions_pk_seq', 31, true);
+SELECT pg_catalog.setval('public.lcm_summaries_id_seq', 30, true);
 SELECT pg_catalog.setval('public.lcm_views_id_seq', 10, true);
 ALTER TABLE ONLY public.lcm_alembic_version
     ADD CONSTRAINT lcm_alembic_version_pkc PRIMARY KEY (version_num);
