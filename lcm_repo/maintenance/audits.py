@@ -57,7 +57,7 @@ def check_index(work: UnitOfWork) -> list[Finding]:
     missing = 0
     for session_pk, owner in work.rows(_SESSIONS) if through else ():
         if expected := set(work.column(_IDS_THROUGH, session_pk=session_pk, through=through)):
-            as_owner = UnitOfWork(work.backend, work.session, work.driver, owner, [])
+            as_owner = work.on_behalf_of(owner, [])
             try:
                 found = index.candidates(
                     as_owner, [], session_pk=session_pk, through=through, limit=MAX_INTEGER

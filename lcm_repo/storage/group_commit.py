@@ -4,12 +4,12 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from lcm_repo.errors import Conflict, Error, StoreClosed, StoreFull, StoreUnavailable
+from lcm_repo.errors import Conflict, Error, StoreClosed, StoreFull
 from lcm_repo.storage.path_lock import time_left
-from lcm_repo.storage.unit_of_work import UnitOfWork
+from lcm_repo.storage.transaction import raise_again
+from lcm_repo.storage.unit_of_work import Action, UnitOfWork
 
 T = TypeVar("T")
-Action = Callable[[UnitOfWork], T]
 
 
 class _Member:
@@ -92,8 +92,7 @@ class GroupCommit:
         if not (woken or left):
             member.woken.acquire()  # it is being written, and the outcome must be known
         if (doubt := member.doubt) is not None:
-            kind = type(doubt) if isinstance(doubt, Error) else StoreUnavailable
-            raise kind(str(doubt) or "the commit was interrupted") from doubt
+            raise_again(doubt, str(doubt) or "the commit was interrupted")
 
     def _lead(self, group: list[_Member], write: Callable[[Action[Any]], Any]) -> None:
         shared = committing = False

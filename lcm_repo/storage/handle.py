@@ -13,10 +13,9 @@ from lcm_repo.storage import migration
 from lcm_repo.storage.backend import Access, Backend, Durability
 from lcm_repo.storage.factory import UnitOfWorkFactory
 from lcm_repo.storage.lease import Lease
-from lcm_repo.storage.unit_of_work import UnitOfWork
+from lcm_repo.storage.unit_of_work import Action
 
 T = TypeVar("T")
-Action = Callable[[UnitOfWork], T]
 
 
 class Options(Struct, frozen=True, kw_only=True):

@@ -29,6 +29,12 @@ def translated(backend: Backend, error: BaseException) -> BaseException:
     return ours
 
 
+def raise_again(cause: BaseException, message: str) -> NoReturn:
+    """Fail a call for another call's failure, with the same type if that is one of ours."""
+    kind = type(cause) if isinstance(cause, Error) else StoreUnavailable
+    raise kind(message) from cause
+
+
 def _current_task() -> Any:
     asyncio = sys.modules.get("asyncio")  # a program that never imported it has no tasks
     if asyncio is None or asyncio._get_running_loop() is None:
@@ -130,12 +136,8 @@ class Transaction:
                 "this process was forked inside a transaction, which belongs to its parent"
             )
         if self._failure is not None:
-            _raise_doomed(self._failure)
-
-
-def _raise_doomed(cause: BaseException) -> NoReturn:
-    kind = type(cause) if isinstance(cause, Error) else StoreUnavailable
-    raise kind(
-        f"the whole transaction was rolled back by an earlier failure in it ({cause!r}); "
-        "leave it and start again"
-    ) from cause
+            raise_again(
+                self._failure,
+                "the whole transaction was rolled back by an earlier failure in it "
+                f"({self._failure!r}); leave it and start again",
+            )

@@ -1,7 +1,7 @@
 """What a repository is given to run its statements on."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy.orm import Session
 from sqlalchemy.sql import ClauseElement
@@ -9,6 +9,8 @@ from sqlalchemy.sql import ClauseElement
 from lcm_repo.storage.backend import Backend, Cursor, Driver
 from lcm_repo.storage.statements import Compiled, Prepared, PreparedInsert, compile_statement
 
+T = TypeVar("T")
+Action = Callable[["UnitOfWork"], T]
 Row = tuple[Any, ...]
 Statement = Prepared | ClauseElement
 
@@ -70,7 +72,7 @@ class UnitOfWork:
         self.driver.executemany(sql, ({**shared, **row} for row in rows))
 
     def on_behalf_of(self, owner: str, after_commit: list[Callable[[], None]]) -> "UnitOfWork":
-        """The same transaction for another writer, who must need no lock of their own."""
+        """The same transaction for another owner, who must need no lock of their own."""
         return UnitOfWork(self.backend, self.session, self.driver, owner, after_commit)
 
     def after_commit(self, action: Callable[[], None]) -> None:

@@ -13,9 +13,9 @@ def mean_seconds(action: Callable[[], object], times: int = 1) -> float:
     return (time.perf_counter() - start) / times
 
 
-def median_seconds(action: Callable[[], object], times: int = 1, rounds: int = 9) -> float:
+def median_seconds(action: Callable[[], object], times: int = 1) -> float:
     action()
-    return statistics.median(mean_seconds(action, times) for _ in range(rounds))
+    return statistics.median(mean_seconds(action, times) for _ in range(9))
 
 
 def duration(seconds: float) -> str:

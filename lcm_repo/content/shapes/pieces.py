@@ -86,8 +86,8 @@ def _plain_result(body: Body) -> list[tuple[Piece, str]] | None:
 
 
 def _labels(message: Body) -> list[tuple[Piece, str]]:
-    labels = message.get("name"), message.get("tool_call_id")
-    return [(Piece.FRAMING, label) for label in labels if label and isinstance(label, str)]
+    labels = string_at(message, "name"), string_at(message, "tool_call_id")
+    return [(Piece.FRAMING, label) for label in labels if label]
 
 
 def as_text(value: object) -> str:

@@ -20,12 +20,12 @@ from lcm_repo.repositories.message_rows import IN_SESSION, LIVE
 from lcm_repo.storage.schema import extractions, message_copies, messages, sessions
 from lcm_repo.storage.statements import Prepared, among, listed, number
 from lcm_repo.storage.unit_of_work import UnitOfWork
+from lcm_repo.transfer.transcript import STEP_CHARS
 from lcm_repo.transfer.whole import lines, rows
 from lcm_repo.transfer.whole.arrival import Arrival, insert_into
 from lcm_repo.transfer.whole.staging import Accepted, Message
 
 _STEP_MESSAGES = 200
-_STEP_CHARS = 256 * 1024
 
 _c, _m, _copies = sessions.c, messages.c, message_copies.c
 _CREATE = Prepared(insert_into(sessions, "pk").returning(_c.pk))
@@ -152,7 +152,7 @@ def _steps(pending: Iterable[tuple[Accepted, Message]]) -> Iterator[list[_Draft]
         seen.add(session.pk)
         size += len(message.json) + len(message.metadata or "")
         # A further session costs about as much as four messages.
-        if size >= _STEP_CHARS or len(step) + 4 * len(seen) >= _STEP_MESSAGES:
+        if size >= STEP_CHARS or len(step) + 4 * len(seen) >= _STEP_MESSAGES:
             yield step
             step, seen, size = [], set(), 0
     if step:

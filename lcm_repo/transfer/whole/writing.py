@@ -68,7 +68,7 @@ def _pieces(snapshot: UnitOfWork, only: str | None) -> Iterator[str]:
     yield f'{{"{lines.MARKER}":{lines.VERSION}}}\n'
     count = 0
     for owner in owners if only is None else [only]:
-        work = UnitOfWork(snapshot.backend, snapshot.session, snapshot.driver, owner, [])
+        work = snapshot.on_behalf_of(owner, [])
         for pk in _keys(work, _SESSIONS):
             yield from _session_line(work, pk)
             count += 1
